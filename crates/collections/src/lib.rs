@@ -1,0 +1,34 @@
+//! The structures that hold the data: entries, the key table and the value types.
+//!
+//! A small collection is packed into the same allocation as its key. A large one lives behind a
+//! pointer, in pages that clones share until one side writes, so a snapshot copies it in an
+//! instant and reads it with no lock held.
+
+mod buffer;
+mod collection;
+mod entry;
+mod hashing;
+mod page;
+mod prefetch;
+mod table;
+mod text;
+
+pub mod hash;
+pub mod list;
+pub mod set;
+pub mod sorted_set;
+pub mod stream;
+
+pub use collection::{Collection, Edit, ValueType, View};
+pub use entry::{Entry, USAGE_BITS};
+pub use hash::Hash;
+pub use hashing::hash_bytes;
+pub use list::List;
+pub use set::Set;
+pub use sorted_set::SortedSet;
+pub use stream::Stream;
+pub use table::{TAG_COUNT, Table, Tag};
+pub use text::{Bytes, Text};
+
+/// Milliseconds since the Unix epoch.
+pub type UnixMillis = i64;
