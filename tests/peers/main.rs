@@ -1,0 +1,11 @@
+//! Minium compared with Redis and Valkey: `cargo test --test peers`.
+//!
+//! The peers are `$REDIS_SERVER` and `$VALKEY_SERVER`, or else are found on `PATH`.
+//! `SEED=7` replays one random sequence, and `STEPS=100000` makes each sequence longer.
+
+mod harness;
+
+mod expiry;
+mod generic;
+mod string;
+mod transactions;
