@@ -4,12 +4,18 @@
 //! pointer, in pages that clones share until one side writes, so a snapshot copies it in an
 //! instant and reads it with no lock held.
 
+mod bucket;
 mod buffer;
 mod collection;
+mod deadlines;
+mod directory;
 mod entry;
 mod hashing;
+mod packed;
 mod page;
+mod paged_map;
 mod prefetch;
+mod sorted_runs;
 mod table;
 mod text;
 
@@ -20,6 +26,7 @@ pub mod sorted_set;
 pub mod stream;
 
 pub use collection::{Collection, Edit, ValueType, View};
+pub use deadlines::{Deadlines, Expiring};
 pub use entry::{Entry, USAGE_BITS};
 pub use hash::Hash;
 pub use hashing::hash_bytes;

@@ -203,7 +203,7 @@ impl IntoIterator for Table {
 }
 
 /// Allocators round sizes up to one of four steps per doubling; asking for less wastes the rest.
-fn next_size_class(count: usize) -> usize {
+pub(crate) fn next_size_class(count: usize) -> usize {
     count.next_multiple_of((count.next_power_of_two() / 8).max(1))
 }
 
