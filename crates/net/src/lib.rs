@@ -1,5 +1,20 @@
 //! Sockets for one thread, on io_uring or on mio, behind one interface.
+//!
+//! Queueing, closing and accepting are written once, in the event loop. A backend only moves
+//! bytes and waits.
 
+mod acceptor;
+mod backend;
+mod buffers;
+mod connections;
 mod driver;
+mod event_loop;
+mod listener;
+mod readiness;
+mod seed;
+#[cfg(target_os = "linux")]
+mod uring;
 
 pub use driver::{Chunk, ConnectionId, Driver, Event, Peer, Waker};
+pub use listener::Listener;
+pub use seed::{DriverKind, DriverSeed, drivers};

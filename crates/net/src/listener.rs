@@ -1,0 +1,125 @@
+//! Listening sockets.
+
+use std::fs::{self, Permissions};
+use std::io::{self, ErrorKind};
+use std::net::SocketAddr;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
+use std::os::unix::fs::{FileTypeExt, PermissionsExt};
+use std::os::unix::net::UnixStream;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use socket2::{Domain, SockAddr, Socket, TcpKeepalive, Type};
+
+use crate::Peer;
+
+/// A silent peer is probed after five minutes, and given up five minutes later.
+const KEEPALIVE: TcpKeepalive = TcpKeepalive::new()
+    .with_time(Duration::from_secs(300))
+    .with_interval(Duration::from_secs(100))
+    .with_retries(3);
+
+/// The kernel lowers this to its own limit.
+const UNIX_BACKLOG: i32 = 4096;
+
+/// A bound socket. Connections wait in its backlog until a driver polls.
+pub struct Listener {
+    socket: Socket,
+    /// The file of a Unix socket, removed on drop.
+    path: Option<PathBuf>,
+}
+
+/// An accepted connection on its way to the driver that will serve it.
+pub(crate) struct Arrival {
+    pub socket: Socket,
+    pub peer: Box<Peer>,
+}
+
+impl Listener {
+    /// Listens on `address`, and fails if anyone else does. An IPv6 address serves IPv6 only.
+    pub fn tcp(address: SocketAddr, backlog: u32) -> io::Result<Self> {
+        let socket = Socket::new(Domain::for_address(address), Type::STREAM, None)?;
+        socket.set_reuse_address(true)?;
+        if address.is_ipv6() {
+            socket.set_only_v6(true)?;
+        }
+        // Accepted sockets inherit these, which saves five system calls a connection.
+        socket.set_tcp_nodelay(true)?;
+        socket.set_tcp_keepalive(&KEEPALIVE)?;
+
+        socket.set_nonblocking(true)?;
+        socket.bind(&address.into())?;
+        socket.listen(backlog.try_into().unwrap_or(i32::MAX))?;
+        Ok(Self { socket, path: None })
+    }
+
+    /// Listens at `path`, replacing a socket that nobody listens on any more.
+    /// `permissions` of zero leave the file's mode to the umask.
+    pub fn unix(path: &Path, permissions: u32) -> io::Result<Self> {
+        if is_abandoned_socket(path) {
+            fs::remove_file(path)?;
+        }
+        let socket = Socket::new(Domain::UNIX, Type::STREAM, None)?;
+        socket.set_nonblocking(true)?;
+        socket.bind(&SockAddr::unix(path)?)?;
+
+        let path = std::path::absolute(path)?;
+        if permissions != 0 {
+            fs::set_permissions(&path, Permissions::from_mode(permissions))?;
+        }
+        socket.listen(UNIX_BACKLOG)?;
+        Ok(Self {
+            socket,
+            path: Some(path),
+        })
+    }
+
+    /// The bound address, or `None` for a Unix socket.
+    pub fn local_addr(&self) -> Option<SocketAddr> {
+        self.socket.local_addr().ok()?.as_socket()
+    }
+
+    pub(crate) fn fd(&self) -> BorrowedFd<'_> {
+        self.socket.as_fd()
+    }
+
+    pub(crate) fn accept(&self) -> io::Result<Arrival> {
+        let (socket, remote) = self.socket.accept()?;
+        let peer = Box::new(Peer {
+            remote: self.describe(&remote),
+            local: self.describe(&socket.local_addr()?),
+            fd: socket.as_raw_fd(),
+            unix: self.path.is_some(),
+            loopback: remote
+                .as_socket()
+                .is_none_or(|address| address.ip().is_loopback()),
+            tls: false,
+        });
+        Ok(Arrival { socket, peer })
+    }
+
+    fn describe(&self, address: &SockAddr) -> String {
+        match &self.path {
+            Some(path) => format!("{}:0", path.display()),
+            None => address
+                .as_socket()
+                .map(|address| address.to_string())
+                .unwrap_or_default(),
+        }
+    }
+}
+
+impl Drop for Listener {
+    fn drop(&mut self) {
+        if let Some(path) = &self.path {
+            // A file left behind is replaced at the next start.
+            let _ = fs::remove_file(path);
+        }
+    }
+}
+
+fn is_abandoned_socket(path: &Path) -> bool {
+    fs::symlink_metadata(path).is_ok_and(|file| file.file_type().is_socket())
+        && UnixStream::connect(path)
+            .is_err_and(|error| error.kind() == ErrorKind::ConnectionRefused)
+}
