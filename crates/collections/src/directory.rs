@@ -5,7 +5,7 @@ use std::ops::{Index, IndexMut};
 use smallvec::SmallVec;
 use triomphe::Arc;
 
-use crate::prefetch::prefetch;
+use crate::prefetch::{CACHE_LINE_BYTES, prefetch_lines};
 
 const CHUNK_ITEMS: usize = 256;
 /// How many items [`Directory::memory_usage`] looks at.
@@ -58,12 +58,10 @@ impl<T: Clone> Directory<T> {
     #[inline]
     pub(crate) fn prefetch(&self, index: usize) {
         if let Some(chunk) = self.chunks.get(index / CHUNK_ITEMS) {
-            prefetch(
-                chunk
-                    .as_ptr()
-                    .cast::<Option<T>>()
-                    .wrapping_add(index % CHUNK_ITEMS),
-            );
+            let slots = chunk.as_ptr().cast::<Option<T>>();
+            let span = size_of::<Option<T>>() + CACHE_LINE_BYTES - align_of::<Option<T>>();
+            let slot = slots.wrapping_add(index % CHUNK_ITEMS);
+            prefetch_lines(slot, span.div_ceil(CACHE_LINE_BYTES));
         }
     }
 
