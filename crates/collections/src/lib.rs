@@ -15,6 +15,7 @@ mod packed;
 mod page;
 mod paged_map;
 mod prefetch;
+mod shared_map;
 mod sorted_runs;
 mod table;
 mod text;

@@ -29,6 +29,22 @@ unsafe impl Send for Page {}
 unsafe impl Sync for Page {}
 
 impl Page {
+    /// What an allocation holds besides the bytes.
+    pub(crate) const HEADER_BYTES: usize = size_of::<Header>();
+
+    pub(crate) fn zeroed(len: usize) -> Self {
+        let layout = Self::layout(len);
+        // SAFETY: the layout is never empty, and has room for the header and `len` bytes.
+        unsafe {
+            let page = Self::allocated(alloc::alloc_zeroed(layout), layout);
+            page.0.write(Header {
+                owners: AtomicU32::new(1),
+                len: len as u32,
+            });
+            page
+        }
+    }
+
     pub(crate) fn new(bytes: &[u8]) -> Self {
         let layout = Self::layout(bytes.len());
         // SAFETY: the layout is never empty, and has room for the header and the bytes.
