@@ -3,6 +3,7 @@
 #![forbid(unsafe_code)]
 
 pub mod glob;
+mod grisu;
 mod number;
 
-pub use number::{NumberText, parse_float, parse_int};
+pub use number::{NumberText, parse_float, parse_float_bound, parse_int};

@@ -2,6 +2,8 @@
 
 use std::ops::Deref;
 
+use crate::grisu;
+
 /// Reads an integer in its one canonical spelling: no `+`, no padding, no `-0`.
 ///
 /// Writing the result back gives the same bytes, so a value may be stored as the integer.
@@ -38,11 +40,68 @@ pub fn parse_float(text: &[u8]) -> Option<f64> {
     if let Some(integer) = parse_int(text) {
         return Some(integer as f64);
     }
-    let value: f64 = str::from_utf8(text).ok()?.parse().ok()?;
-    let mut significand = text.iter().take_while(|byte| !matches!(byte, b'e' | b'E'));
-    let out_of_range = (value.is_infinite() || value == 0.0)
-        && significand.any(|byte| matches!(byte, b'1'..=b'9'));
-    (!value.is_nan() && !out_of_range).then_some(value)
+    let (value, in_range) = read_float(text)?;
+    in_range.then_some(value)
+}
+
+/// Reads one end of a range of scores, for which Redis is more lenient: it skips leading space,
+/// stops at a NUL, takes nothing as zero, and rounds what is out of range to zero or infinity.
+pub fn parse_float_bound(text: &[u8]) -> Option<f64> {
+    if let Some(integer) = parse_int(text) {
+        return Some(integer as f64);
+    }
+    match &text[..memchr::memchr(0, text).unwrap_or(text.len())] {
+        [] => Some(0.0),
+        text => Some(read_float(text.trim_ascii_start())?.0),
+    }
+}
+
+/// A decimal or hexadecimal number, and whether a double can represent it.
+fn read_float(text: &[u8]) -> Option<(f64, bool)> {
+    let text = str::from_utf8(text).ok()?;
+    let (value, significand) = match text.parse::<f64>() {
+        Ok(value) if value.is_normal() => return Some((value, true)),
+        Ok(value) if value.is_nan() => return None,
+        Ok(value) => (value, text.split(['e', 'E']).next()?),
+        Err(_) => (read_hexadecimal(text)?, text.split(['p', 'P']).next()?),
+    };
+    let spells_infinity = significand.contains(['n', 'N']);
+    let spells_zero = !significand.contains(|digit: char| digit.to_digit(16) > Some(0));
+    let in_range = spells_infinity || spells_zero || (value.is_finite() && value != 0.0);
+    Some((value, in_range))
+}
+
+/// Reads C's notation, such as `-0x1.8p3`.
+fn read_hexadecimal(text: &str) -> Option<f64> {
+    let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
+    let number = unsigned.strip_prefix('0')?.strip_prefix(['x', 'X'])?;
+    let (digits, exponent) = number.split_once(['p', 'P']).unwrap_or((number, "0"));
+    let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
+    if whole.is_empty() && fraction.is_empty() {
+        return None;
+    }
+
+    let mut exponent = i64::from(exponent.parse::<i32>().ok()?) - 4 * fraction.len() as i64;
+    let mut significand = 0u64;
+    for digit in whole.chars().chain(fraction.chars()) {
+        let digit = u64::from(digit.to_digit(16)?);
+        if significand >> 60 == 0 {
+            significand = significand << 4 | digit;
+        } else {
+            // Digits beyond a double's precision only break ties.
+            significand |= u64::from(digit != 0);
+            exponent += 4;
+        }
+    }
+    // Two steps, because a power that brings the number into range may itself be out of range.
+    let exponent = exponent.clamp(-2000, 2000) as i32;
+    let magnitude =
+        significand as f64 * 2f64.powi(exponent / 2) * 2f64.powi(exponent - exponent / 2);
+    Some(if text.starts_with('-') {
+        -magnitude
+    } else {
+        magnitude
+    })
 }
 
 /// A number written out, on the stack.
@@ -58,7 +117,7 @@ impl NumberText {
         Self::default().with(itoa::Buffer::new().format(value).as_bytes())
     }
 
-    /// The shortest text that reads back as `value`, laid out as Redis lays out scores.
+    /// Text that reads back as `value`, exactly as Redis writes scores.
     #[inline]
     pub fn float(value: f64) -> Self {
         let integer = value as i64;
@@ -82,21 +141,17 @@ impl NumberText {
             return text.with(b"0");
         }
 
-        let mut buffer = zmij::Buffer::new();
-        let shortest = buffer.format_finite(value.abs());
-        // In this range, which holds everyday scores, both layouts are plain decimals.
-        if (1.0..1e4).contains(&value.abs()) {
-            return text.with(shortest.as_bytes());
-        }
-        let (digits, scale) = Self::significant_digits(shortest);
+        let (digits, scale) = grisu::decimal(value.abs());
+        let mut buffer = itoa::Buffer::new();
+        let digits = buffer.format(digits).as_bytes();
         let count = digits.len() as i32;
         let exponent = scale + count - 1;
 
         if scale >= 0 && exponent < count + 7 {
-            text.with(&digits).with_zeros(scale)
+            text.with(digits).with_zeros(scale)
         } else if scale < 0 && (scale > -7 || exponent.abs() < 4) {
             if exponent < 0 {
-                text.with(b"0.").with_zeros(-exponent - 1).with(&digits)
+                text.with(b"0.").with_zeros(-exponent - 1).with(digits)
             } else {
                 let (whole, fraction) = digits.split_at(exponent as usize + 1);
                 text.with(whole).with(b".").with(fraction)
@@ -108,21 +163,6 @@ impl NumberText {
                 .with(if exponent < 0 { b"e-" } else { b"e+" })
                 .with(&Self::int(exponent.abs()))
         }
-    }
-
-    /// Splits a positive decimal into digits and the power of ten that multiplies them.
-    fn significant_digits(decimal: &str) -> (Self, i32) {
-        let (significand, exponent) = decimal.split_once('e').unwrap_or((decimal, "0"));
-        let (whole, fraction) = significand.split_once('.').unwrap_or((significand, ""));
-        let exponent: i32 = exponent.parse().expect("a formatted exponent");
-
-        let all = Self::default()
-            .with(whole.as_bytes())
-            .with(fraction.as_bytes());
-        let leading = all.iter().take_while(|&&digit| digit == b'0').count();
-        let trailing = all.iter().rev().take_while(|&&digit| digit == b'0').count();
-        let digits = Self::default().with(&all[leading..all.len() - trailing]);
-        (digits, exponent - fraction.len() as i32 + trailing as i32)
     }
 
     #[inline]
@@ -170,12 +210,38 @@ mod tests {
     }
 
     #[test]
+    fn hexadecimal_floats_are_read() {
+        for (text, value) in [("0x10", 16.0), ("-0X.8", -0.5), ("0x1p-1074", 5e-324)] {
+            assert_eq!(parse_float(text.as_bytes()), Some(value));
+        }
+        for text in ["0x", "0x1p", "0xg", "0xep1024", "0x1p-1080"] {
+            assert_eq!(parse_float(text.as_bytes()), None, "{text:?}");
+        }
+    }
+
+    #[test]
+    fn bounds_of_ranges_are_read_leniently() {
+        for (text, value) in [("", 0.0), (" 1", 1.0), ("1e999", f64::INFINITY)] {
+            assert_eq!(parse_float_bound(text.as_bytes()), Some(value));
+        }
+        for text in ["nan", "1 ", " ", "(1"] {
+            assert_eq!(parse_float_bound(text.as_bytes()), None, "{text:?}");
+        }
+    }
+
+    #[test]
     fn scores_are_laid_out_as_redis_does() {
         for (value, text) in [
             (3.0, "3"),
             (0.1, "0.1"),
             (1e20, "1e+20"),
             (1.5e-7, "1.5e-7"),
+            (-0.0, "-0"),
+            (5e-324, "5e-324"),
+            (1e23, "99999999999999990000000"),
+            (116.529401, "116.52940099999999"),
+            (12345.6789012, "1.23456789012e+4"),
+            (9223372036854775807.0, "9223372036854776000"),
         ] {
             assert_eq!(&*NumberText::float(value), text.as_bytes());
         }
