@@ -30,6 +30,6 @@ pub use client::Client;
 pub use minium_resp::Value;
 pub use port::Port;
 pub use rustix::process::Signal;
-pub use server::{Program, Server};
+pub use server::{Program, Server, build_folder};
 pub use transcript::{show, show_bytes};
 pub use wait::{PATIENCE, eventually};

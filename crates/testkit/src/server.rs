@@ -37,8 +37,8 @@ impl Program {
     }
 }
 
-/// Test executables are in `deps`, one level below the binaries.
-fn build_folder() -> PathBuf {
+/// Where Cargo puts the binaries: one level above the test executables.
+pub fn build_folder() -> PathBuf {
     let test = env::current_exe().expect("the test's own path");
     test.ancestors().nth(2).expect("a build folder").to_owned()
 }
