@@ -140,6 +140,7 @@ impl<T> Default for View<'_, T> {
 pub struct Edit<'a, T> {
     pub(crate) entry: &'a mut Entry,
     changed: bool,
+    is_new: bool,
     collection: PhantomData<T>,
 }
 
@@ -150,13 +151,30 @@ impl<'a, T: Collection> Edit<'a, T> {
         (entry.value_type() == T::TYPE).then_some(Self {
             entry,
             changed: false,
+            is_new: false,
             collection: PhantomData,
         })
     }
 
+    /// Edits an entry that [`Entry::new`] has just made with this type.
+    #[inline]
+    pub fn of_new(entry: &'a mut Entry) -> Self {
+        Self {
+            is_new: true,
+            ..Self::new(entry).expect("made with this type")
+        }
+    }
+
+    /// Whether the key did not exist before this edit.
+    #[inline]
+    pub fn is_new(&self) -> bool {
+        self.is_new
+    }
+
+    /// A string that is stored as an integer has no bytes to view, and reads as empty.
     #[inline]
     pub fn view(&self) -> View<'_, T> {
-        self.entry.view().expect("the type was checked")
+        self.entry.view().unwrap_or_default()
     }
 
     #[inline]

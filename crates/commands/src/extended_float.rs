@@ -1,0 +1,94 @@
+//! The 80-bit arithmetic of `INCRBYFLOAT`, in which 0.1 + 0.2 prints as 0.3.
+
+use rustc_apfloat::ieee::X87DoubleExtended;
+use rustc_apfloat::{Float, Round, Status};
+
+use crate::FromArgs;
+use crate::prelude::*;
+
+const MAX_TEXT_BYTES: usize = 5 * 1024 - 1;
+const DECIMALS: usize = 17;
+const SIGNIFICAND_BITS: i32 = 64;
+
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub(crate) struct ExtendedFloat(X87DoubleExtended);
+
+impl ExtendedFloat {
+    pub(crate) const ZERO: Self = Self(X87DoubleExtended::ZERO);
+
+    pub(crate) fn parse(text: &[u8]) -> Option<Self> {
+        let text = str::from_utf8(text)
+            .ok()
+            .filter(|text| text.len() <= MAX_TEXT_BYTES)?;
+        let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
+        if ["inf", "infinity"]
+            .iter()
+            .any(|word| unsigned.eq_ignore_ascii_case(word))
+        {
+            let infinity = X87DoubleExtended::INFINITY;
+            return Some(Self(if text.starts_with('-') {
+                -infinity
+            } else {
+                infinity
+            }));
+        }
+        // The library accepts forms, such as "1e" and ".", that are not numbers.
+        let is_hex = unsigned.starts_with("0x") || unsigned.starts_with("0X");
+        let text = match is_hex {
+            true if !text.contains(['p', 'P']) => &format!("{text}p0"),
+            true => text,
+            false => text.parse::<f64>().is_ok().then_some(text)?,
+        };
+        let parsed = X87DoubleExtended::from_str_r(text, Round::NearestTiesToEven).ok()?;
+        let vanished = parsed.status.contains(Status::UNDERFLOW) && parsed.value.is_zero();
+        (parsed.value.is_finite() && !vanished).then_some(Self(parsed.value))
+    }
+
+    pub(crate) fn is_finite(self) -> bool {
+        self.0.is_finite()
+    }
+
+    pub(crate) fn checked_add(self, other: Self) -> Result<Self> {
+        let sum = Self((self.0 + other.0).value);
+        let error = Error::Fixed("ERR increment would produce NaN or Infinity");
+        sum.is_finite().then_some(sum).ok_or(error)
+    }
+
+    /// A finite number rounded to 17 decimals, with no exponent and no trailing zeros.
+    pub(crate) fn to_text(self) -> String {
+        if self.0.is_zero() {
+            return "0".into();
+        }
+        // The value is exactly `significand * 2^exponent`.
+        let significand = u128::from(self.0.to_bits() as u64);
+        let exponent = self.0.ilogb() + 1 - SIGNIFICAND_BITS;
+        if exponent >= 0 {
+            // Enough digits for any integer, and enough padding never to need an exponent.
+            return format!("{:5000.5000}", self.0);
+        }
+
+        let unit = 10u128.pow(DECIMALS as u32);
+        let scaled = shift_to_nearest_even(significand * unit, exponent.unsigned_abs());
+        let sign = if self.0.is_negative() && scaled != 0 {
+            "-"
+        } else {
+            ""
+        };
+        let text = format!("{sign}{}.{:0DECIMALS$}", scaled / unit, scaled % unit);
+        text.trim_end_matches('0').trim_end_matches('.').into()
+    }
+}
+
+fn shift_to_nearest_even(value: u128, shift: u32) -> u128 {
+    let Some(quotient) = value.checked_shr(shift) else {
+        return 0;
+    };
+    let (remainder, half) = (value - (quotient << shift), 1 << (shift - 1));
+    quotient + u128::from(remainder > half || (remainder == half && quotient % 2 == 1))
+}
+
+impl FromArgs<'_> for ExtendedFloat {
+    fn from_args(args: &mut Args) -> Result<Self> {
+        Self::parse(args.parse()?).ok_or(Error::NOT_FLOAT)
+    }
+}

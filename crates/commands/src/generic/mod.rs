@@ -1,0 +1,8 @@
+//! Commands for keys of any type, and for whole databases.
+
+mod database;
+mod expire;
+mod keys;
+mod object;
+
+pub(crate) use expire::expire_at;

@@ -1,0 +1,232 @@
+//! Clients that wait for a reply, and serving those that wait for keys.
+//!
+//! Whoever changes an awaited key runs the waiters' commands again, first come first served,
+//! inside its own transaction. So nobody else can take the element in between.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+
+use minium_collections::{Entry, UnixMillis, ValueType};
+use minium_commands::Flags;
+use minium_commands::prelude::*;
+use minium_keyspace::{OwnedKey, Ticket, Wait};
+use minium_resp::{Argv, Protocol, Request};
+use parking_lot::Mutex;
+
+use crate::Server;
+use crate::client::{Client, Handle};
+use crate::executor::Executor;
+use crate::table::{Command, Handler};
+
+#[derive(Default)]
+pub(crate) struct BlockedClients {
+    last_ticket: AtomicU64,
+    count: AtomicUsize,
+}
+
+impl BlockedClients {
+    pub(crate) fn count(&self) -> usize {
+        self.count.load(Relaxed)
+    }
+}
+
+/// Only one party gets a waiter out of `Waiting`: a server, the timeout or a disconnect.
+enum State {
+    Waiting,
+    /// Its reply is decided, and follows once the transaction that served it has committed.
+    Claimed,
+    Answered(Vec<u8>),
+}
+
+/// Writes the reply of a command whose time is up.
+pub(crate) type OnTimeout = Box<dyn Fn(&Server, &mut Reply) + Send + Sync>;
+
+pub(crate) struct Waiter {
+    handle: Arc<Handle>,
+    protocol: Protocol,
+    pub(crate) deadline: Option<UnixMillis>,
+    on_timeout: OnTimeout,
+    state: Mutex<State>,
+    keys: Option<AwaitedKeys>,
+}
+
+struct AwaitedKeys {
+    ticket: Ticket,
+    keys: Vec<OwnedKey>,
+    value_type: ValueType,
+    wakes_on_loss: bool,
+    command: &'static Command,
+    request: Request,
+}
+
+impl Client {
+    /// Leaves the running command without a reply until someone calls [`Waiter::answer`], or the
+    /// deadline passes.
+    pub(crate) fn suspend(
+        &mut self,
+        server: &Server,
+        deadline: Option<UnixMillis>,
+        on_timeout: OnTimeout,
+    ) -> Arc<Waiter> {
+        self.start_waiting(server, deadline, on_timeout, None)
+    }
+
+    /// Puts the client in line for the keys, which the transaction still holds.
+    pub(crate) fn block(
+        &mut self,
+        server: &Server,
+        command: &'static Command,
+        argv: Argv,
+        wait: Wait,
+    ) {
+        let number = server.blocked.last_ticket.fetch_add(1, Relaxed) + 1;
+        let keys = AwaitedKeys {
+            ticket: Ticket {
+                number,
+                moves: command.has(Flags::MOVES),
+            },
+            keys: wait.keys,
+            value_type: wait.value_type,
+            wakes_on_loss: wait.wakes_on_loss,
+            command,
+            request: wait.retry.unwrap_or_else(|| argv.iter().collect()),
+        };
+        let waiter = self.start_waiting(
+            server,
+            wait.deadline,
+            Box::new(|_, reply| reply.null_array()),
+            Some(keys),
+        );
+        for (key, ticket) in waiter.places() {
+            server.keyspace.join_line(key, ticket, waiter.clone());
+        }
+    }
+
+    fn start_waiting(
+        &mut self,
+        server: &Server,
+        deadline: Option<UnixMillis>,
+        on_timeout: OnTimeout,
+        keys: Option<AwaitedKeys>,
+    ) -> Arc<Waiter> {
+        server.blocked.count.fetch_add(1, Relaxed);
+        let waiter = Arc::new(Waiter {
+            handle: Arc::clone(&self.handle),
+            protocol: self.protocol,
+            deadline,
+            on_timeout,
+            state: Mutex::new(State::Waiting),
+            keys,
+        });
+        Arc::clone(self.waiter.insert(waiter))
+    }
+}
+
+impl Waiter {
+    /// Gives the waiter its reply, from any thread. False if it was no longer waiting.
+    pub(crate) fn answer(&self, server: &Server, write: impl FnOnce(&mut Reply)) -> bool {
+        let reply = self.claim(server, |reply| {
+            write(reply);
+            true
+        });
+        reply.map(|reply| self.release(reply)).is_some()
+    }
+
+    pub(crate) fn time_out(&self, server: &Server) -> bool {
+        self.answer(server, |reply| (self.on_timeout)(server, reply))
+    }
+
+    /// The client is gone, so it must not be served.
+    pub(crate) fn abandon(&self, server: &Server) {
+        self.claim(server, |_| true);
+    }
+
+    /// The reply, once there is one.
+    pub(crate) fn take_reply(&self) -> Option<Vec<u8>> {
+        match &mut *self.state.lock() {
+            State::Answered(reply) => Some(std::mem::take(reply)),
+            State::Waiting | State::Claimed => None,
+        }
+    }
+
+    /// Lets the client have the reply that a claim produced.
+    pub(crate) fn release(&self, reply: Vec<u8>) {
+        *self.state.lock() = State::Answered(reply);
+        self.handle.wake();
+    }
+
+    /// Runs `attempt` unless the wait has ended. If it says that it replied, the wait ends.
+    fn claim(&self, server: &Server, attempt: impl FnOnce(&mut Reply) -> bool) -> Option<Vec<u8>> {
+        let mut state = self.state.lock();
+        let mut reply = Vec::new();
+        if !matches!(*state, State::Waiting) || !attempt(&mut Reply::new(&mut reply, self.protocol))
+        {
+            return None;
+        }
+        *state = State::Claimed;
+        for (key, ticket) in self.places() {
+            server.keyspace.leave_line(key, ticket);
+        }
+        server.blocked.count.fetch_sub(1, Relaxed);
+        Some(reply)
+    }
+
+    fn places(&self) -> impl Iterator<Item = (&OwnedKey, Ticket)> {
+        self.keys
+            .iter()
+            .flat_map(|awaited| awaited.keys.iter().map(|key| (key, awaited.ticket)))
+    }
+}
+
+impl Executor<'_> {
+    /// Offers a changed key to those who wait for it.
+    pub(crate) fn serve_waiters(&mut self, ready: &OwnedKey) {
+        let server = self.server;
+        self.txn.select(ready.db);
+        let value_type = |txn: &mut Txn| txn.peek(ready.key()).map(Entry::value_type);
+        let existed = value_type(&mut self.txn).is_some();
+
+        let mut ticket = Ticket::default();
+        while let Some(waiter) = server.keyspace.next_in_line(ready, ticket) {
+            let waiter: Arc<Waiter> = waiter.downcast().expect("only waiters join lines");
+            let awaited = waiter.keys.as_ref().expect("a waiter in line awaits keys");
+            ticket = awaited.ticket;
+
+            let found = value_type(&mut self.txn);
+            if existed && found.is_none() {
+                break;
+            }
+            if found != Some(awaited.value_type) && !awaited.wakes_on_loss {
+                continue;
+            }
+            // Nothing may wait for a shard while it holds a waiter's state.
+            if self.txn.has_token() {
+                self.hold_keys(awaited.command, awaited.request.argv());
+            }
+            if let Some(reply) = waiter.claim(server, |reply| self.retry(awaited, reply)) {
+                self.served.push((waiter, reply));
+            }
+        }
+        server.keyspace.close_offer(ready);
+    }
+
+    /// Runs a blocked command again. False if it still has to wait.
+    fn retry(&mut self, awaited: &AwaitedKeys, reply: &mut Reply) -> bool {
+        let (command, argv) = (awaited.command, awaited.request.argv());
+        let Handler::Data(handler) = command.handler else {
+            unreachable!("only data commands wait for keys");
+        };
+        let result = handler(
+            &mut self.txn,
+            &mut Args::new(&command.spec, argv, &[], command.name_words),
+            reply,
+        );
+        self.txn.end_command(argv);
+        match result {
+            Ok(()) => {}
+            Err(Error::WouldBlock(_)) => return false,
+            Err(error) => self.fail(command, &error, reply),
+        }
+        true
+    }
+}

@@ -1,0 +1,100 @@
+//! The part of a client that any thread may touch.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use minium_collections::UnixMillis;
+use minium_net::{ConnectionId, Peer};
+use minium_resp::Protocol;
+use parking_lot::Mutex;
+
+use crate::worker::Mailbox;
+
+/// What a client has said about itself.
+#[derive(Default)]
+pub(crate) struct Profile {
+    pub(crate) name: String,
+    pub(crate) library_name: String,
+    pub(crate) library_version: String,
+}
+
+pub(crate) struct Handle {
+    pub(crate) id: u64,
+    pub(crate) peer: Peer,
+    pub(crate) connected_at: UnixMillis,
+    pub(crate) profile: Mutex<Profile>,
+    /// The worker that serves the client, and the client's place there.
+    home: Option<(Arc<Mailbox>, ConnectionId)>,
+    /// Encoded messages, which the session sends between two replies.
+    inbox: Mutex<Vec<u8>>,
+    has_mail: AtomicBool,
+    resp3: AtomicBool,
+}
+
+impl Handle {
+    pub(crate) fn new(
+        id: u64,
+        peer: Peer,
+        now: UnixMillis,
+        home: Option<(Arc<Mailbox>, ConnectionId)>,
+    ) -> Self {
+        Self {
+            id,
+            peer,
+            connected_at: now,
+            profile: Mutex::default(),
+            home,
+            inbox: Mutex::default(),
+            has_mail: AtomicBool::new(false),
+            resp3: AtomicBool::new(false),
+        }
+    }
+
+    /// For a client inside the server, which has no connection.
+    pub(crate) fn detached() -> Arc<Self> {
+        Arc::new(Self::new(0, Peer::default(), 0, None))
+    }
+
+    #[inline]
+    pub(crate) fn protocol(&self) -> Protocol {
+        if self.resp3.load(Ordering::Relaxed) {
+            Protocol::Resp3
+        } else {
+            Protocol::Resp2
+        }
+    }
+
+    pub(super) fn set_protocol(&self, protocol: Protocol) {
+        self.resp3
+            .store(protocol == Protocol::Resp3, Ordering::Relaxed);
+    }
+
+    /// Has the client's worker look at it soon.
+    pub(crate) fn wake(&self) {
+        if let Some((mailbox, connection)) = &self.home {
+            mailbox.post(*connection);
+        }
+    }
+
+    /// Sends whole, encoded messages to the client.
+    #[inline]
+    pub(crate) fn deliver(&self, messages: &[u8]) {
+        let mut inbox = self.inbox.lock();
+        let first = inbox.is_empty();
+        inbox.extend_from_slice(messages);
+        self.has_mail.store(true, Ordering::Release);
+        drop(inbox);
+        if first {
+            self.wake();
+        }
+    }
+
+    #[inline]
+    pub(crate) fn collect_mail(&self, output: &mut Vec<u8>) {
+        if self.has_mail.load(Ordering::Acquire) {
+            let mut inbox = self.inbox.lock();
+            self.has_mail.store(false, Ordering::Relaxed);
+            output.extend_from_slice(&std::mem::take(&mut *inbox));
+        }
+    }
+}

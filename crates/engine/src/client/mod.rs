@@ -1,0 +1,95 @@
+//! A client: the state that its own commands use, and the handle through which others reach it.
+
+mod handle;
+mod registry;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use minium_keyspace::{Db, OwnedKey, Watcher};
+use minium_resp::{Protocol, Request};
+
+pub(crate) use self::handle::Handle;
+pub(crate) use self::registry::Clients;
+use crate::Server;
+use crate::blocking::Waiter;
+use crate::pubsub::Subscriptions;
+use crate::table::Command;
+
+/// The commands between `MULTI` and `EXEC`.
+#[derive(Default)]
+pub(crate) struct Queue {
+    pub(crate) commands: Vec<(&'static Command, Request)>,
+    pub(crate) bytes: usize,
+    /// Whether a command was refused, which dooms the transaction.
+    pub(crate) spoiled: bool,
+}
+
+impl Queue {
+    pub(crate) fn push(&mut self, command: &'static Command, argv: minium_resp::Argv) {
+        let request: Request = argv.iter().collect();
+        self.bytes += request.byte_len() + size_of::<(&Command, Request)>();
+        self.commands.push((command, request));
+    }
+}
+
+pub(crate) struct Client {
+    pub(crate) handle: Arc<Handle>,
+    pub(crate) db: Db,
+    pub(crate) protocol: Protocol,
+    pub(crate) queue: Option<Queue>,
+    pub(crate) watch: Option<Box<Watch>>,
+    pub(crate) subscriptions: Subscriptions,
+    /// Set while the client's command waits for its reply.
+    pub(crate) waiter: Option<Arc<Waiter>>,
+    /// The connection closes once its replies have left.
+    pub(crate) quitting: bool,
+}
+
+#[derive(Default)]
+pub(crate) struct Watch {
+    /// Each key, and whether it existed when it was watched.
+    pub(crate) keys: HashMap<OwnedKey, bool>,
+    pub(crate) touched: Watcher,
+}
+
+impl Client {
+    pub(crate) fn new(handle: Arc<Handle>) -> Self {
+        Self {
+            handle,
+            db: 0,
+            protocol: Protocol::Resp2,
+            queue: None,
+            watch: None,
+            subscriptions: Subscriptions::default(),
+            waiter: None,
+            quitting: false,
+        }
+    }
+
+    pub(crate) fn set_protocol(&mut self, protocol: Protocol) {
+        self.protocol = protocol;
+        self.handle.set_protocol(protocol);
+    }
+
+    pub(crate) fn unwatch(&mut self, server: &Server) {
+        if let Some(watch) = self.watch.take() {
+            for key in watch.keys.keys() {
+                server.keyspace.unwatch(key, &watch.touched);
+            }
+        }
+    }
+
+    /// Returns to the state of a new connection, leaving nothing registered anywhere.
+    pub(crate) fn reset(&mut self, server: &Server) {
+        if let Some(waiter) = self.waiter.take() {
+            waiter.abandon(server);
+        }
+        self.unwatch(server);
+        server.pubsub.unsubscribe_all(self);
+        self.set_protocol(Protocol::Resp2);
+        self.handle.profile.lock().name.clear();
+        self.queue = None;
+        self.db = 0;
+    }
+}

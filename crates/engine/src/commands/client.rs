@@ -1,0 +1,89 @@
+//! `CLIENT`: what a connection says about itself.
+
+use minium_commands::Word;
+use minium_commands::prelude::*;
+
+use crate::executor::Call;
+
+/// Returns the connection's id.
+#[command(connection, name = "client|id", arity = 2, noscript, loading, stale)]
+fn id(call: &mut Call, _: &mut Args, reply: &mut Reply) -> Result {
+    reply.int(call.client.handle.id as i64);
+    Ok(())
+}
+
+/// Returns the connection's name.
+#[command(
+    connection,
+    name = "client|getname",
+    arity = 2,
+    noscript,
+    loading,
+    stale
+)]
+fn getname(call: &mut Call, _: &mut Args, reply: &mut Reply) -> Result {
+    let name = &call.client.handle.profile.lock().name;
+    reply.bulk_or_null((!name.is_empty()).then_some(name));
+    Ok(())
+}
+
+/// Names the connection.
+#[command(
+    connection,
+    name = "client|setname",
+    arity = 3,
+    noscript,
+    loading,
+    stale,
+    syntax = "name"
+)]
+fn setname(call: &mut Call, args: &mut Args, reply: &mut Reply) -> Result {
+    call.client.handle.profile.lock().name = client_name(args.parse()?)?;
+    reply.ok();
+    Ok(())
+}
+
+/// Names the client's library or its version.
+#[command(
+    connection,
+    name = "client|setinfo",
+    arity = 4,
+    noscript,
+    loading,
+    stale,
+    syntax = "LIB-NAME name|LIB-VER version"
+)]
+fn setinfo(call: &mut Call, args: &mut Args, reply: &mut Reply) -> Result {
+    let (attribute, value) = args.parse::<(Word, &[u8])>()?;
+    let mut profile = call.client.handle.profile.lock();
+    let field = match &*attribute {
+        b"LIB-NAME" => &mut profile.library_name,
+        b"LIB-VER" => &mut profile.library_version,
+        _ => {
+            return Err(Error::concat(&[
+                b"ERR Unrecognized option '",
+                attribute.original,
+                b"'",
+            ]));
+        }
+    };
+    *field = label(attribute.original, value)?;
+    reply.ok();
+    Ok(())
+}
+
+pub(super) fn client_name(value: &[u8]) -> Result<String> {
+    label(b"Client names", value)
+}
+
+/// Labels appear in `CLIENT LIST`, whose fields are separated by spaces.
+fn label(what: &[u8], value: &[u8]) -> Result<String> {
+    if !value.iter().all(u8::is_ascii_graphic) {
+        return Err(Error::concat(&[
+            b"ERR ",
+            what,
+            b" cannot contain spaces, newlines or special characters.",
+        ]));
+    }
+    Ok(String::from_utf8_lossy(value).into_owned())
+}

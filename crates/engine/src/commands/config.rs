@@ -1,0 +1,105 @@
+//! `CONFIG`: reading and changing settings while the server runs.
+
+use std::collections::BTreeMap;
+
+use minium_commands::prelude::*;
+use minium_text::glob;
+
+use crate::executor::Call;
+use crate::settings::{SETTINGS, Setting};
+
+/// Returns the settings whose names match.
+#[command(server, name = "config|get", arity = -3, admin, noscript, loading, stale,
+    syntax = "pattern [pattern ...]")]
+fn get(call: &mut Call, args: &mut Args, reply: &mut Reply) -> Result {
+    let settings = call.server().settings.current();
+    let mut found = BTreeMap::new();
+    for pattern in args.rest().map(<[u8]>::to_ascii_lowercase) {
+        for setting in SETTINGS {
+            let names = setting
+                .names()
+                .filter(|name| glob::matches(&pattern, name.as_bytes()));
+            found.extend(names.map(|name| (name, setting.get(&settings))));
+        }
+    }
+    reply.map(found.len());
+    for (name, value) in found {
+        reply.field(&name).bulk(value);
+    }
+    Ok(())
+}
+
+/// Changes settings: all of them, or none.
+#[command(server, name = "config|set", arity = -4, admin, noscript, loading, stale, token,
+    syntax = "name value [name value ...]")]
+fn set(call: &mut Call, args: &mut Args, reply: &mut Reply) -> Result {
+    let server = call.server();
+    let old = server.settings.current();
+    let mut new = (*old).clone();
+    let mut changed: Vec<&Setting> = Vec::new();
+
+    for (name, value) in args.pairs::<&[u8]>().map_err(|_| Error::SYNTAX)? {
+        let name = String::from_utf8_lossy(name);
+        let setting = Setting::named(&name).ok_or_else(|| {
+            Error::message(format_args!(
+                "Unknown option or number of arguments for CONFIG SET - '{name}'"
+            ))
+        })?;
+        if setting.only_at_startup {
+            return Err(failure(&name, "can't set immutable config"));
+        }
+        if changed
+            .iter()
+            .any(|earlier| earlier.name() == setting.name())
+        {
+            return Err(failure(&name, "duplicate parameter"));
+        }
+        let value = str::from_utf8(value).map_err(|_| failure(&name, "argument must be UTF-8"))?;
+        setting
+            .set(&mut new, value)
+            .map_err(|reason| failure(&name, &reason))?;
+        changed.push(setting);
+    }
+
+    for (index, setting) in changed.iter().enumerate() {
+        if let Err(reason) = setting.apply(call, &new) {
+            for applied in &changed[..index] {
+                if let Err(reason) = applied.apply(call, &old) {
+                    tracing::error!("Cannot restore the setting {}: {reason}", applied.name());
+                }
+            }
+            return Err(failure(&setting.name(), &reason));
+        }
+    }
+    server.settings.replace(new);
+    call.executor.follow_settings();
+    reply.ok();
+    Ok(())
+}
+
+fn failure(name: &str, reason: &str) -> Error {
+    Error::message(format_args!(
+        "CONFIG SET failed (possibly related to argument '{name}') - {reason}"
+    ))
+}
+
+/// Sets the statistics back to zero.
+#[command(
+    server,
+    name = "config|resetstat",
+    arity = 2,
+    admin,
+    noscript,
+    loading,
+    stale
+)]
+fn resetstat(call: &mut Call, _: &mut Args, reply: &mut Reply) -> Result {
+    call.server().keyspace.reset_stats();
+    call.server()
+        .stats
+        .lock()
+        .iter()
+        .for_each(|stats| stats.reset());
+    reply.ok();
+    Ok(())
+}

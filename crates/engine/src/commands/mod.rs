@@ -1,0 +1,10 @@
+//! The commands that concern a connection or the server as a whole.
+
+mod client;
+mod config;
+mod connection;
+mod introspection;
+mod server;
+mod transaction;
+
+pub(crate) use introspection::help;

@@ -1,0 +1,87 @@
+//! One command on its way through its handler.
+
+use minium_commands::prelude::*;
+use minium_resp::Argv;
+
+use super::Executor;
+use crate::Server;
+use crate::client::Client;
+use crate::table::{Command, Handler};
+
+/// The thread on which a command runs.
+pub(crate) trait Host {
+    /// Gives the thread's other clients one turn. A long script calls this now and then.
+    fn serve_others(&mut self);
+}
+
+/// For threads that have no other clients.
+impl Host for () {
+    fn serve_others(&mut self) {}
+}
+
+/// What the engine's own handlers work with.
+pub(crate) struct Call<'a, 's> {
+    pub(crate) executor: &'a mut Executor<'s>,
+    pub(crate) client: &'a mut Client,
+    pub(crate) host: &'a mut dyn Host,
+    /// Inside `EXEC` or a script, where nothing may wait.
+    pub(crate) nested: bool,
+}
+
+impl<'s> Call<'_, 's> {
+    #[inline]
+    pub(crate) fn server(&self) -> &'s Server {
+        self.executor.server
+    }
+
+    /// Runs an admitted command whose locks are held. Commands from a client, from `EXEC` and
+    /// from scripts all come through here. False if it must be tried again.
+    #[inline]
+    pub(crate) fn run(
+        &mut self,
+        command: &'static Command,
+        argv: Argv,
+        hashes: &[u64],
+        reply: &mut Reply,
+    ) -> bool {
+        let mut args = Args::new(&command.spec, argv, hashes, command.name_words);
+        self.executor.txn.select(self.client.db);
+        let result = match command.handler {
+            Handler::Data(handler) => handler(&mut self.executor.txn, &mut args, reply),
+            Handler::Server(handler) => handler(self, &mut args, reply),
+        };
+        self.executor.txn.end_command(argv);
+
+        match result {
+            Ok(()) => {}
+            Err(Error::Retry) if !self.nested => return false,
+            Err(error) => self.conclude(command, argv, error, reply),
+        }
+        self.executor.stats.commands[command.id].calls.add(1);
+        true
+    }
+
+    /// Runs a command within this one's transaction, which holds its keys or the token.
+    #[inline]
+    pub(crate) fn run_nested(&mut self, command: &'static Command, argv: Argv, reply: &mut Reply) {
+        // Blocking commands look only at keys that are held.
+        if command.has(minium_commands::Flags::BLOCKING) {
+            self.executor.hold_keys(command, argv);
+        }
+        let nested = std::mem::replace(&mut self.nested, true);
+        self.run(command, argv, &[], reply);
+        self.nested = nested;
+    }
+
+    fn conclude(&mut self, command: &'static Command, argv: Argv, error: Error, reply: &mut Reply) {
+        match error {
+            Error::WouldBlock(wait) if !self.nested => {
+                self.client
+                    .block(self.executor.server, command, argv, *wait)
+            }
+            Error::WouldBlock(wait) if wait.null_is_string => reply.null(),
+            Error::WouldBlock(_) => reply.null_array(),
+            error => self.executor.fail(command, &error, reply),
+        }
+    }
+}

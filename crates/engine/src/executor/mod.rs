@@ -1,0 +1,206 @@
+//! Runs commands: admits them, takes their locks, calls their handlers and commits.
+
+mod admit;
+mod call;
+
+use std::sync::Arc;
+
+use minium_commands::Flags;
+use minium_commands::prelude::*;
+use minium_keyspace::{EventClass, Notice, Policy};
+use minium_resp::Argv;
+
+pub(crate) use self::call::{Call, Host};
+use crate::Server;
+use crate::blocking::Waiter;
+use crate::client::Client;
+use crate::pubsub::Message;
+use crate::settings::Settings;
+use crate::stats::ThreadStats;
+use crate::table::{Command, TABLE};
+
+/// A command as a client sent it.
+#[derive(Clone, Copy)]
+pub(crate) struct Invocation<'a> {
+    /// `None` if the name is unknown.
+    pub(crate) command: Option<&'static Command>,
+    pub(crate) argv: Argv<'a>,
+    /// See [`Args`].
+    pub(crate) hashes: &'a [u64],
+    /// The shards of the command's keys.
+    pub(crate) shards: &'a [u16],
+}
+
+/// One thread's means of running commands.
+pub(crate) struct Executor<'s> {
+    pub(crate) server: &'s Server,
+    pub(crate) txn: Txn<'s>,
+    /// As of the last [`Self::refresh`].
+    pub(crate) settings: Arc<Settings>,
+    generation: u64,
+    pub(crate) stats: Arc<ThreadStats>,
+    /// Messages and replies for other clients, who must not see them before the commit.
+    pub(crate) outbox: Vec<Message>,
+    pub(crate) served: Vec<(Arc<Waiter>, Vec<u8>)>,
+}
+
+impl<'s> Executor<'s> {
+    pub(crate) fn new(server: &'s Server) -> Self {
+        let stats = Arc::new(ThreadStats::new());
+        server.stats.lock().push(Arc::clone(&stats));
+        let mut executor = Self {
+            server,
+            txn: Txn::new(&server.keyspace, fastrand::Rng::new()),
+            settings: server.settings.current(),
+            generation: 0,
+            stats,
+            outbox: Vec::new(),
+            served: Vec::new(),
+        };
+        executor.adopt_settings();
+        executor
+    }
+
+    /// Catches up with the clock and the settings. Once a batch is enough: whoever changed them
+    /// had no reply yet when the batch was sent.
+    #[inline]
+    pub(crate) fn refresh(&mut self) {
+        self.server.keyspace.clock().advance();
+        self.follow_settings();
+    }
+
+    #[inline]
+    pub(crate) fn follow_settings(&mut self) {
+        if self.generation != self.server.settings.generation() {
+            self.adopt_settings();
+        }
+    }
+
+    /// Runs one command as a transaction, or queues it inside `MULTI`. False if it did nothing
+    /// and must be tried again shortly.
+    #[inline]
+    pub(crate) fn execute(
+        &mut self,
+        client: &mut Client,
+        host: &mut dyn Host,
+        invocation: Invocation,
+        output: &mut Vec<u8>,
+    ) -> bool {
+        let Invocation {
+            command,
+            argv,
+            hashes,
+            shards,
+        } = invocation;
+        let mut reply = Reply::new(output, client.protocol);
+        let admitted = match command {
+            Some(command) => self.admit(client, command, argv).map(|()| command),
+            None => Err(TABLE.unknown(argv)),
+        };
+        let command = match admitted {
+            Ok(command) => command,
+            Err(Error::Retry) => return false,
+            Err(error) => {
+                self.refuse(client, command, &error, &mut reply);
+                return true;
+            }
+        };
+
+        if let Some(queue) = &mut client.queue
+            && !command.has(Flags::UNQUEUED)
+        {
+            queue.push(command, argv);
+            reply.status("QUEUED");
+            return true;
+        }
+
+        if (!shards.is_empty() || command.has(Flags::TOKEN))
+            && !self.try_begin(shards, command.has(Flags::TOKEN))
+        {
+            return false;
+        }
+        let mut call = Call {
+            executor: self,
+            client,
+            host,
+            nested: false,
+        };
+        let done = call.run(command, argv, hashes, &mut reply);
+        self.commit();
+        done
+    }
+
+    #[inline]
+    pub(crate) fn try_begin(&mut self, shards: &[u16], needs_token: bool) -> bool {
+        if needs_token {
+            self.txn.try_begin_open(shards)
+        } else {
+            self.txn.try_begin(shards)
+        }
+    }
+
+    /// Locks a command's keys, unless they are held already. Only the token's holder may need to.
+    pub(crate) fn hold_keys(&mut self, command: &Command, argv: Argv) {
+        command.spec.for_each_key(argv, |position, _| {
+            self.txn
+                .hold(Key::new(argv.get(position).unwrap_or_default()));
+        });
+    }
+
+    /// Ends the transaction. Others hear of it in the order of the locks, and only once its
+    /// effects are recorded.
+    #[inline]
+    pub(crate) fn commit(&mut self) {
+        while let Some(key) = self.txn.next_ready() {
+            self.serve_waiters(&key);
+        }
+        if !self.txn.notices().is_empty() {
+            self.post_notices();
+        }
+        if !self.outbox.is_empty() {
+            self.server.pubsub.publish_all(self.outbox.drain(..));
+        }
+        while let Some((waiter, reply)) = self.served.pop() {
+            waiter.release(reply);
+        }
+        self.txn.release();
+    }
+
+    /// Turns keyspace events into messages.
+    pub(crate) fn post_notices(&mut self) {
+        for notice in self.txn.notices().drain(..) {
+            if let Notice::Event(event, key) = notice {
+                self.outbox
+                    .extend(self.settings.notify_keyspace_events.messages(event, &key));
+            }
+        }
+    }
+
+    /// Replies with the error of a command that ran.
+    #[cold]
+    pub(crate) fn fail(&mut self, command: &Command, error: &Error, reply: &mut Reply) {
+        self.stats.commands[command.id].failed.add(1);
+        self.reply_with_error(error.text(), reply);
+    }
+
+    pub(crate) fn reply_with_error(&mut self, text: &[u8], reply: &mut Reply) {
+        self.stats.error_replies.add(1);
+        reply.error(text);
+    }
+
+    #[cold]
+    fn adopt_settings(&mut self) {
+        self.generation = self.server.settings.generation();
+        self.settings = self.server.settings.current();
+        let events = self.settings.notify_keyspace_events;
+        self.txn.policy = Policy {
+            events: if events.has_audience() {
+                events.classes
+            } else {
+                EventClass::empty()
+            },
+            max_string_bytes: self.settings.proto_max_bulk_len.get(),
+            ..self.txn.policy
+        };
+    }
+}

@@ -1,0 +1,23 @@
+//! The server: sessions that run commands on one shared keyspace, and all that joins them.
+
+#![forbid(unsafe_code)]
+
+mod blocking;
+mod client;
+mod commands;
+mod executor;
+mod info;
+mod maintenance;
+mod pubsub;
+mod server;
+mod session;
+pub mod settings;
+mod stats;
+pub mod table;
+mod worker;
+
+pub use server::{Server, StartError};
+
+/// The Redis release whose behaviour Minium matches. Clients switch features on it.
+pub const REDIS_VERSION: &str = "8.8.0";
+pub const MINIUM_VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -1,0 +1,191 @@
+//! What all threads share, and starting and stopping them.
+
+use std::io;
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
+
+use minium_keyspace::{Clock, Keyspace};
+use minium_net::Listener;
+use parking_lot::{Condvar, Mutex};
+
+use crate::blocking::BlockedClients;
+use crate::client::Clients;
+use crate::maintenance;
+use crate::pubsub::PubSub;
+use crate::settings::{Settings, SharedSettings};
+use crate::stats::ThreadStats;
+use crate::worker::{Mailbox, Worker};
+
+#[derive(Debug, thiserror::Error)]
+pub enum StartError {
+    #[error("cannot listen on {0}: {1}")]
+    Listen(SocketAddr, io::Error),
+    #[error("cannot start the I/O driver: {0}")]
+    Driver(io::Error),
+    #[error("cannot start a thread: {0}")]
+    Thread(io::Error),
+}
+
+pub struct Server {
+    pub(crate) keyspace: Keyspace,
+    pub(crate) settings: SharedSettings,
+    pub(crate) clients: Clients,
+    pub(crate) blocked: BlockedClients,
+    pub(crate) pubsub: PubSub,
+    pub(crate) stats: Mutex<Vec<Arc<ThreadStats>>>,
+    pub(crate) started: Instant,
+    /// Forty hexadecimal digits that name this run.
+    pub(crate) run_id: String,
+    pub(crate) driver_name: &'static str,
+    mailboxes: Vec<Arc<Mailbox>>,
+    threads: Mutex<Vec<JoinHandle<()>>>,
+    stopping: AtomicBool,
+    stop_signal: (Mutex<()>, Condvar),
+}
+
+impl Server {
+    /// Listens, and serves on threads of its own until [`Self::stop`].
+    pub fn start(settings: Settings) -> Result<Arc<Self>, StartError> {
+        let listeners = listen(&settings)?;
+        let addresses: Vec<_> = listeners
+            .iter()
+            .filter_map(Listener::local_addr)
+            .map(|a| a.to_string())
+            .collect();
+        let seeds = minium_net::drivers(settings.io_driver, listeners, settings.threads.get())
+            .map_err(StartError::Driver)?;
+
+        let mailboxes: Vec<_> = seeds
+            .iter()
+            .map(|seed| Arc::new(Mailbox::new(seed.waker())))
+            .collect();
+        let server = Arc::new(Self::new(
+            settings,
+            Clock::system(),
+            seeds[0].name(),
+            mailboxes.clone(),
+        ));
+        tracing::info!(
+            "Minium {} listens on {} with {} {} worker(s)",
+            crate::MINIUM_VERSION,
+            addresses.join(", "),
+            seeds.len(),
+            server.driver_name,
+        );
+        tracing::info!("Data is in memory only: a restart loses it");
+
+        for (seed, mailbox) in seeds.into_iter().zip(mailboxes) {
+            server.spawn("worker", move |server| {
+                let served = seed
+                    .start()
+                    .and_then(|driver| Worker::new(server, driver, mailbox).run());
+                if let Err(error) = served {
+                    tracing::error!("The I/O driver failed: {error}");
+                    std::process::exit(1);
+                }
+            })?;
+        }
+        server.spawn("maintenance", maintenance::run)?;
+        Ok(server)
+    }
+
+    /// A server with no threads yet.
+    pub(crate) fn new(
+        settings: Settings,
+        clock: Clock,
+        driver_name: &'static str,
+        mailboxes: Vec<Arc<Mailbox>>,
+    ) -> Self {
+        Self {
+            keyspace: Keyspace::new(settings.databases.get(), clock),
+            settings: SharedSettings::new(settings),
+            clients: Clients::default(),
+            blocked: BlockedClients::default(),
+            pubsub: PubSub::default(),
+            stats: Mutex::default(),
+            started: Instant::now(),
+            run_id: random_id(),
+            driver_name,
+            mailboxes,
+            threads: Mutex::default(),
+            stopping: AtomicBool::new(false),
+            stop_signal: Default::default(),
+        }
+    }
+
+    /// Asks every thread to finish.
+    pub fn stop(&self) {
+        let (lock, signal) = &self.stop_signal;
+        let _guard = lock.lock();
+        self.stopping.store(true, Ordering::Release);
+        signal.notify_all();
+        self.wake_workers();
+    }
+
+    /// Waits until the server has stopped.
+    pub fn join(&self) {
+        let next_thread = || self.threads.lock().pop();
+        while let Some(thread) = next_thread() {
+            thread.join().expect("a panic aborts the process");
+        }
+    }
+
+    #[inline]
+    pub(crate) fn is_stopping(&self) -> bool {
+        self.stopping.load(Ordering::Acquire)
+    }
+
+    /// Sleeps, unless the server stops first. False if it is stopping.
+    pub(crate) fn rest(&self, duration: Duration) -> bool {
+        let (lock, signal) = &self.stop_signal;
+        signal.wait_while_for(&mut lock.lock(), |()| !self.is_stopping(), duration);
+        !self.is_stopping()
+    }
+
+    pub(crate) fn wake_workers(&self) {
+        self.mailboxes.iter().for_each(|mailbox| mailbox.wake());
+    }
+
+    /// Starts a thread that [`Self::join`] waits for.
+    pub(crate) fn spawn(
+        self: &Arc<Self>,
+        name: &str,
+        work: impl FnOnce(&Self) + Send + 'static,
+    ) -> Result<(), StartError> {
+        let server = Arc::clone(self);
+        let thread = thread::Builder::new()
+            .name(name.into())
+            .spawn(move || work(&server));
+        self.threads
+            .lock()
+            .push(thread.map_err(StartError::Thread)?);
+        Ok(())
+    }
+
+    /// The sum of a figure over all threads.
+    pub(crate) fn total(&self, figure: impl Fn(&ThreadStats) -> u64) -> u64 {
+        self.stats.lock().iter().map(|stats| figure(stats)).sum()
+    }
+}
+
+fn listen(settings: &Settings) -> Result<Vec<Listener>, StartError> {
+    let mut listeners = Vec::new();
+    for address in settings.bind.0.iter().filter(|_| settings.port.get() != 0) {
+        let socket = SocketAddr::new(address.ip, settings.port.get() as u16);
+        match Listener::tcp(socket, settings.tcp_backlog.get() as u32) {
+            Ok(listener) => listeners.push(listener),
+            Err(error) if address.optional && error.kind() != io::ErrorKind::AddrInUse => {}
+            Err(error) => return Err(StartError::Listen(socket, error)),
+        }
+    }
+    Ok(listeners)
+}
+
+pub(crate) fn random_id() -> String {
+    std::iter::repeat_with(|| fastrand::digit(16))
+        .take(40)
+        .collect()
+}

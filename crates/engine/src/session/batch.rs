@@ -1,0 +1,171 @@
+//! Several requests parsed ahead, so that their cache misses overlap.
+
+use std::ops::Range;
+
+use minium_keyspace::{Db, Key, Keyspace};
+use minium_resp::{Argv, Limits, Parsed, Parser, ProtocolError, Request, Span};
+
+use crate::executor::Invocation;
+use crate::table::{Command, TABLE};
+
+pub(super) const MAX_REQUESTS: usize = 64;
+/// More keys than this would evict one another from the first-level cache.
+const MAX_PREFETCHED_KEYS: usize = 128;
+/// Buffers that one huge request grew past this many arguments are given back.
+const KEPT_ARGUMENTS: usize = 16 * 1024;
+
+struct Pending {
+    bytes: Range<usize>,
+    /// Indexes of `spans` and `hashes`.
+    arguments: Range<usize>,
+    /// Indexes of `shards`.
+    keys: Range<usize>,
+    command: Option<&'static Command>,
+}
+
+/// Scratch space, which a worker reuses for all its sessions.
+#[derive(Default)]
+pub(crate) struct Batch {
+    requests: Vec<Pending>,
+    spans: Vec<Span>,
+    hashes: Vec<u64>,
+    shards: Vec<u16>,
+    /// The hashes of all keys, in order.
+    key_hashes: Vec<u64>,
+    /// The requests that name a member, each with its key's hash.
+    probes: Vec<(usize, u64)>,
+    /// A typed command, which is a batch of its own.
+    inline: Option<Box<Request>>,
+}
+
+impl Batch {
+    /// Parses up to `max_requests` from `input`. An error is reported only when it comes first.
+    #[inline]
+    pub(super) fn fill(
+        &mut self,
+        input: &[u8],
+        parser: &mut Parser,
+        limits: Limits,
+        max_requests: usize,
+    ) -> Result<(), ProtocolError> {
+        self.clear();
+        let mut start = 0;
+        while self.requests.len() < max_requests && self.key_hashes.len() < MAX_PREFETCHED_KEYS {
+            let first_span = self.spans.len();
+            match parser.parse(&input[start..], limits, &mut self.spans) {
+                Ok(Parsed::Array(len)) => {
+                    self.add(input, start..start + len, first_span);
+                    start += len;
+                }
+                Ok(Parsed::Inline(len, request)) if start == 0 => {
+                    self.inline = Some(request);
+                    self.add(input, 0..len, 0);
+                    break;
+                }
+                Err(error) if start == 0 => return Err(error),
+                _ => break,
+            }
+        }
+        Ok(())
+    }
+
+    #[inline]
+    pub(super) fn len(&self) -> usize {
+        self.requests.len()
+    }
+
+    /// A request, and the offset in `input` at which it ends.
+    #[inline]
+    pub(super) fn get<'a>(&'a self, input: &'a [u8], index: usize) -> (Invocation<'a>, usize) {
+        let request = &self.requests[index];
+        let invocation = Invocation {
+            command: request.command,
+            argv: match &self.inline {
+                Some(inline) => inline.argv(),
+                None => Argv::parsed(
+                    &input[request.bytes.clone()],
+                    &self.spans[request.arguments.clone()],
+                ),
+            },
+            hashes: &self.hashes[request.arguments.clone()],
+            shards: &self.shards[request.keys.clone()],
+        };
+        (invocation, request.bytes.end)
+    }
+
+    #[inline]
+    pub(super) fn prefetch(&mut self, input: &[u8], keyspace: &Keyspace, db: Db) {
+        // A lone key has no other miss to overlap with.
+        if self.key_hashes.len() < 2 {
+            return;
+        }
+        let keys = || {
+            self.key_hashes
+                .iter()
+                .take(MAX_PREFETCHED_KEYS)
+                .map(|&hash| Key::with_hash(&[], hash))
+        };
+        keys().for_each(|key| keyspace.prefetch_slots(db, key));
+        keys().for_each(|key| keyspace.prefetch_entry(db, key));
+
+        let mut probes = std::mem::take(&mut self.probes);
+        let mut step = 0;
+        while !probes.is_empty() {
+            probes.retain(|&(index, hash)| {
+                let (Invocation { command, argv, .. }, _) = self.get(input, index);
+                let member = command.and_then(|command| argv.get(command.spec.member?));
+                member.is_some_and(|member| {
+                    keyspace.prefetch_member(db, Key::with_hash(&[], hash), member, step)
+                })
+            });
+            step += 1;
+        }
+        self.probes = probes;
+    }
+
+    #[inline]
+    fn add(&mut self, input: &[u8], bytes: Range<usize>, first_span: usize) {
+        let argv = match &self.inline {
+            Some(inline) => inline.argv(),
+            None => Argv::parsed(&input[bytes.clone()], &self.spans[first_span..]),
+        };
+        let arguments = first_span..first_span + argv.len();
+        self.hashes.resize(arguments.end, 0);
+
+        let first_key = self.shards.len();
+        let command = TABLE.find(argv);
+        if let Some(command) = command {
+            command.spec.for_each_key(argv, |position, _| {
+                let key = Key::new(argv.get(position).unwrap_or_default());
+                self.hashes[first_span + position] = key.hash();
+                self.key_hashes.push(key.hash());
+                self.shards.push(key.shard() as u16);
+            });
+            if command.spec.member.is_some()
+                && let Some(&hash) = self.key_hashes.get(first_key)
+            {
+                self.probes.push((self.requests.len(), hash));
+            }
+        }
+        self.requests.push(Pending {
+            bytes,
+            arguments,
+            keys: first_key..self.shards.len(),
+            command,
+        });
+    }
+
+    #[inline]
+    fn clear(&mut self) {
+        if self.spans.capacity() > KEPT_ARGUMENTS {
+            *self = Self::default();
+        }
+        self.requests.clear();
+        self.spans.clear();
+        self.hashes.clear();
+        self.shards.clear();
+        self.key_hashes.clear();
+        self.probes.clear();
+        self.inline = None;
+    }
+}

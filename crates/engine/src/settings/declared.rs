@@ -1,0 +1,77 @@
+//! Every setting, with its default.
+
+use std::path::PathBuf;
+
+use minium_net::DriverKind;
+
+use super::*;
+use crate::pubsub::KeyspaceEvents;
+
+const MB: i64 = 1 << 20;
+/// A request's arguments are addressed with 32 bits.
+const MAX_REQUEST_BYTES: i64 = u32::MAX as i64;
+
+settings! {
+    // Listening
+
+    /// The TCP port. 0 turns TCP off.
+    port: Integer<0, 65_535> = "6379", at_startup();
+    /// The addresses to listen on. One that starts with `-` may be missing.
+    bind: Addresses = "127.0.0.1 -::1", at_startup();
+    /// How many connections may wait to be accepted.
+    tcp_backlog: Integer<0, { i32::MAX as i64 }> = "511", at_startup();
+    /// The number of workers. 0 means one for each core.
+    threads: Threads = "0", at_startup();
+    /// `io_uring`, `mio`, or `auto` for io_uring wherever it is allowed.
+    io_driver: DriverKind = "auto", at_startup();
+
+    // Data
+
+    /// The number of databases.
+    databases: Integer<1, 65_536> = "16", at_startup();
+    /// Which keyspace events are published.
+    notify_keyspace_events: KeyspaceEvents = "";
+
+    // Persistence
+
+    /// The data folder.
+    dir: PathBuf = ".", at_startup();
+    /// Whether every write is logged before it is acknowledged.
+    appendonly: bool = "no";
+    /// Pairs of seconds and changes: a snapshot is saved when both of a pair have passed.
+    save: String = "";
+
+    // Limits
+
+    /// The longest argument, and the longest string.
+    proto_max_bulk_len: Memory<MB, MAX_REQUEST_BYTES> = "512mb";
+    /// How much a client may have sent that has not run yet.
+    client_query_buffer_limit: Memory<MB, { i64::MAX }> = "1gb";
+
+    // Insight
+
+    /// Commands that take more microseconds than this enter the slow log.
+    slowlog_log_slower_than: Integer<-1, { i64::MAX }> = "10000";
+
+    // The peers' encodings
+
+    /// Tunes Redis's hashes.
+    hash_max_listpack_entries: Integer<0, { i64::MAX }> = "512", no_effect(), aliases(&["hash-max-ziplist-entries"]);
+    /// Tunes Redis's hashes.
+    hash_max_listpack_value: Memory<0, { i64::MAX }> = "64", no_effect(), aliases(&["hash-max-ziplist-value"]);
+    /// Tunes Redis's lists.
+    list_max_listpack_size: Integer<{ i32::MIN as i64 }, { i32::MAX as i64 }> = "-2", no_effect(),
+        aliases(&["list-max-ziplist-size"]);
+    /// Tunes Redis's lists.
+    list_compress_depth: Integer<0, { i32::MAX as i64 }> = "0", no_effect();
+    /// Tunes Redis's sets.
+    set_max_intset_entries: Integer<0, { i64::MAX }> = "512", no_effect();
+    /// Tunes Redis's sets.
+    set_max_listpack_entries: Integer<0, { i64::MAX }> = "128", no_effect();
+    /// Tunes Redis's sets.
+    set_max_listpack_value: Integer<0, { i64::MAX }> = "64", no_effect();
+    /// Tunes Redis's sorted sets.
+    zset_max_listpack_entries: Integer<0, { i64::MAX }> = "128", no_effect(), aliases(&["zset-max-ziplist-entries"]);
+    /// Tunes Redis's sorted sets.
+    zset_max_listpack_value: Memory<0, { i64::MAX }> = "64", no_effect(), aliases(&["zset-max-ziplist-value"]);
+}

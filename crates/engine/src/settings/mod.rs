@@ -1,0 +1,156 @@
+//! Settings. Each is declared once, and flags, `CONFIG` and the docs all follow from that.
+
+mod declared;
+mod value;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use parking_lot::Mutex;
+
+pub use self::declared::{SETTINGS, Settings};
+pub use self::value::*;
+use crate::executor::Call;
+
+/// Brings the running server in line with new settings, or says why it cannot.
+type Apply = fn(&mut Call, &Settings) -> Result<(), String>;
+
+/// The description of one setting.
+pub struct Setting {
+    field: &'static str,
+    /// The lines of its doc comment.
+    pub summary: &'static [&'static str],
+    pub default: &'static str,
+    pub aliases: &'static [&'static str],
+    pub only_at_startup: bool,
+    /// False for one that tunes a peer's internals. It is stored so that tools can set it.
+    pub has_effect: bool,
+    get: fn(&Settings) -> String,
+    set: fn(&mut Settings, &str) -> Result<(), String>,
+    apply: Option<Apply>,
+}
+
+impl Setting {
+    /// Finds a setting by its name or an alias, in any letter case.
+    pub fn named(name: &str) -> Option<&'static Self> {
+        SETTINGS
+            .iter()
+            .find(|setting| setting.names().any(|own| own.eq_ignore_ascii_case(name)))
+    }
+
+    pub fn name(&self) -> String {
+        self.field.replace('_', "-")
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = String> {
+        [self.name()]
+            .into_iter()
+            .chain(self.aliases.iter().map(|&alias| alias.into()))
+    }
+
+    pub fn get(&self, settings: &Settings) -> String {
+        (self.get)(settings)
+    }
+
+    /// The error says what is wrong with the value.
+    pub fn set(&self, settings: &mut Settings, value: &str) -> Result<(), String> {
+        (self.set)(settings, value)
+    }
+
+    pub(crate) fn apply(&self, call: &mut Call, settings: &Settings) -> Result<(), String> {
+        self.apply.map_or(Ok(()), |apply| apply(call, settings))
+    }
+
+    const fn at_startup(self) -> Self {
+        Self {
+            only_at_startup: true,
+            ..self
+        }
+    }
+
+    const fn aliases(self, aliases: &'static [&'static str]) -> Self {
+        Self { aliases, ..self }
+    }
+
+    const fn no_effect(self) -> Self {
+        Self {
+            has_effect: false,
+            ..self
+        }
+    }
+
+    const fn on_change(self, apply: Apply) -> Self {
+        Self {
+            apply: Some(apply),
+            ..self
+        }
+    }
+}
+
+/// Declares [`Settings`] and [`SETTINGS`]: `name: Type = "default", modifier(..), ..;`
+macro_rules! settings {
+    ($($(#[doc = $doc:literal])+ $field:ident: $type:ty = $default:literal
+        $(, $modifier:ident($($argument:expr)?))*;)+) => {
+        /// The value of every setting.
+        #[derive(Clone, Debug)]
+        pub struct Settings {
+            $($(#[doc = $doc])+ pub $field: $type,)+
+        }
+
+        impl Default for Settings {
+            fn default() -> Self {
+                Self { $($field: SettingValue::parse($default).expect("a valid default"),)+ }
+            }
+        }
+
+        pub static SETTINGS: &[Setting] = &[$(
+            Setting {
+                field: stringify!($field),
+                summary: &[$($doc),+],
+                default: $default,
+                aliases: &[],
+                only_at_startup: false,
+                has_effect: true,
+                get: |settings| settings.$field.render(),
+                set: |settings, text| SettingValue::parse(text).map(|value| settings.$field = value),
+                apply: None,
+            }$(.$modifier($($argument)?))*,
+        )+];
+    };
+}
+
+use settings;
+
+/// The current settings. Threads keep a copy, and compare generations to see that it is fresh.
+pub(crate) struct SharedSettings {
+    current: Mutex<Arc<Settings>>,
+    generation: AtomicU64,
+}
+
+impl SharedSettings {
+    pub(crate) fn new(settings: Settings) -> Self {
+        Self {
+            current: Mutex::new(Arc::new(settings)),
+            generation: AtomicU64::new(0),
+        }
+    }
+
+    pub(crate) fn current(&self) -> Arc<Settings> {
+        Arc::clone(&self.current.lock())
+    }
+
+    #[inline]
+    pub(crate) fn generation(&self) -> u64 {
+        self.generation.load(Ordering::Acquire)
+    }
+
+    pub(crate) fn replace(&self, settings: Settings) {
+        *self.current.lock() = Arc::new(settings);
+        self.announce_change();
+    }
+
+    /// Makes every thread derive its modes anew before its next batch.
+    pub(crate) fn announce_change(&self) {
+        self.generation.fetch_add(1, Ordering::Release);
+    }
+}

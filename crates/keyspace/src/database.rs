@@ -1,0 +1,107 @@
+//! One database's keys within one shard, and where among them something is due to expire.
+
+use std::ops::Range;
+
+use minium_collections::{Entry, TAG_COUNT, Table, Tag, UnixMillis};
+
+/// A sweep reads about this many keys to find those that are due among them.
+const KEYS_PER_RANGE: usize = 16;
+const NEVER: UnixMillis = UnixMillis::MAX;
+
+#[derive(Default)]
+#[repr(C)]
+pub(crate) struct Database {
+    pub(crate) table: Table,
+    /// For equal ranges of tags, a time before which no key or member in the range expires.
+    due: Vec<UnixMillis>,
+    /// The least of `due`, if there are any.
+    earliest: UnixMillis,
+    pub(crate) expiring_keys: usize,
+    pub(crate) deadline_sum: i128,
+}
+
+impl Database {
+    #[inline]
+    pub(crate) fn insert(&mut self, entry: Entry) -> usize {
+        let (tag, deadline, member) = (entry.tag(), entry.deadline(), entry.next_member_deadline());
+        let slot = self.table.insert(entry);
+        self.deadline_changed(tag, None, deadline);
+        self.schedule(tag, member);
+        slot
+    }
+
+    #[inline]
+    pub(crate) fn remove(&mut self, slot: usize) -> Entry {
+        let entry = self.table.remove(slot);
+        self.deadline_changed(entry.tag(), entry.deadline(), None);
+        entry
+    }
+
+    #[inline]
+    pub(crate) fn set_deadline(&mut self, slot: usize, deadline: Option<UnixMillis>) {
+        let entry = self.table.at_mut(slot);
+        let (tag, old) = (entry.tag(), entry.deadline());
+        entry.set_deadline(deadline);
+        self.deadline_changed(tag, old, deadline);
+    }
+
+    /// Makes sure that a sweep visits `tag` once `deadline` has passed.
+    #[inline]
+    pub(crate) fn schedule(&mut self, tag: Tag, deadline: Option<UnixMillis>) {
+        let Some(deadline) = deadline else {
+            return;
+        };
+        if self.due.len() * KEYS_PER_RANGE * 2 <= self.table.len() || self.due.is_empty() {
+            self.split_ranges();
+        }
+        let range = tag.index() as usize * self.due.len() / TAG_COUNT as usize;
+        self.due[range] = self.due[range].min(deadline);
+        self.earliest = self.earliest.min(deadline);
+    }
+
+    /// Up to `limit` ranges of tags in which something may have expired. They are forgotten, so
+    /// the caller schedules whatever in them lives on.
+    pub(crate) fn take_due(&mut self, now: UnixMillis, limit: usize) -> Vec<Range<u32>> {
+        let mut ranges = Vec::new();
+        if self.is_due(now) {
+            let width = TAG_COUNT / self.due.len() as u32;
+            let due = (0..).zip(&mut self.due).filter(|(_, due)| **due < now);
+            for (range, due) in due.take(limit) {
+                *due = NEVER;
+                ranges.push(range * width..(range + 1) * width);
+            }
+            self.earliest = self.due.iter().copied().min().unwrap_or(NEVER);
+        }
+        ranges
+    }
+
+    pub(crate) fn is_due(&self, now: UnixMillis) -> bool {
+        !self.due.is_empty() && self.earliest < now
+    }
+
+    #[inline]
+    fn deadline_changed(&mut self, tag: Tag, old: Option<UnixMillis>, new: Option<UnixMillis>) {
+        if let Some(old) = old {
+            self.expiring_keys -= 1;
+            self.deadline_sum -= i128::from(old);
+        }
+        if let Some(new) = new {
+            self.expiring_keys += 1;
+            self.deadline_sum += i128::from(new);
+            // A visit that comes too early reschedules the key, so a later deadline costs nothing.
+            if old.is_none_or(|old| new < old) {
+                self.schedule(tag, Some(new));
+            }
+        }
+    }
+
+    #[cold]
+    fn split_ranges(&mut self) {
+        if self.due.is_empty() {
+            (self.due, self.earliest) = (vec![NEVER], NEVER);
+        }
+        while self.due.len() * KEYS_PER_RANGE * 2 <= self.table.len().min(TAG_COUNT as usize) {
+            self.due = self.due.iter().flat_map(|&due| [due, due]).collect();
+        }
+    }
+}

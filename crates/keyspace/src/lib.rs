@@ -1,0 +1,82 @@
+//! The data that all workers share, and the transactions that read and change it.
+
+#![forbid(unsafe_code)]
+
+mod clock;
+mod database;
+mod effects;
+mod error;
+mod event;
+mod interest;
+mod key;
+mod locks;
+mod reclaim;
+mod shard;
+mod stats;
+mod txn;
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+pub use clock::Clock;
+pub use effects::Effects;
+pub use error::{Error, Result, Wait};
+pub use event::{Event, EventClass, Notice};
+pub use interest::{Ticket, Waiter, Watcher};
+pub use key::{Db, Key, OwnedKey, SHARD_COUNT};
+pub use stats::{Counter, Stats};
+pub use txn::{Census, Expiry, Lifetime, Policy, Txn};
+
+use crate::locks::Token;
+use crate::reclaim::Reclaimer;
+use crate::shard::Shard;
+
+pub struct Keyspace {
+    shards: Box<[Shard]>,
+    token: Token,
+    databases: usize,
+    clock: Clock,
+    reclaimer: Reclaimer,
+    /// One for each [`Txn`] ever made, so that no two threads count on one cache line.
+    stats: Mutex<Vec<Arc<Stats>>>,
+}
+
+impl Keyspace {
+    pub fn new(databases: usize, clock: Clock) -> Self {
+        Self {
+            shards: (0..SHARD_COUNT).map(|_| Shard::default()).collect(),
+            token: Token::default(),
+            databases,
+            clock,
+            reclaimer: Reclaimer::default(),
+            stats: Mutex::default(),
+        }
+    }
+
+    pub fn databases(&self) -> usize {
+        self.databases
+    }
+
+    pub fn clock(&self) -> &Clock {
+        &self.clock
+    }
+
+    /// The sum of one counter over all threads.
+    pub fn total(&self, counter: impl Fn(&Stats) -> &Counter) -> u64 {
+        self.stats
+            .lock()
+            .iter()
+            .map(|stats| counter(stats).get())
+            .sum()
+    }
+
+    pub fn reset_stats(&self) {
+        self.stats.lock().iter().for_each(|stats| stats.reset());
+    }
+
+    /// Values handed to the background thread that it has not freed yet, and those that it has.
+    pub fn reclaimed(&self) -> (u64, u64) {
+        self.reclaimer.progress()
+    }
+}
