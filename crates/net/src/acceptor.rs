@@ -16,9 +16,19 @@ const EXHAUSTED_PAUSE: Duration = Duration::from_millis(50);
 const WARNING_INTERVAL: Duration = Duration::from_secs(10);
 
 /// The way to hand a connection to one driver.
+#[derive(Clone)]
 pub(crate) struct Door {
     pub arrivals: Sender<Arrival>,
     pub waker: Waker,
+}
+
+impl Door {
+    pub fn admit(&self, arrival: Arrival) {
+        // A driver is gone only at shutdown, when dropping the connection is right.
+        if self.arrivals.send(arrival).is_ok() {
+            (self.waker)();
+        }
+    }
 }
 
 pub(crate) struct Acceptor {
@@ -72,12 +82,8 @@ impl Acceptor {
     }
 
     fn deal(&mut self, arrival: Arrival) {
-        let door = &self.doors[self.next_door];
+        self.doors[self.next_door].admit(arrival);
         self.next_door = (self.next_door + 1) % self.doors.len();
-        // A driver is gone only at shutdown, when dropping the connection is right.
-        if door.arrivals.send(arrival).is_ok() {
-            (door.waker)();
-        }
     }
 
     fn pause(&mut self, error: &io::Error) {

@@ -10,10 +10,13 @@ use socket2::Socket;
 
 use crate::buffers::{Outbox, Pool};
 use crate::listener::Arrival;
+use crate::tls::{Progress, Session};
 use crate::{Chunk, ConnectionId, Event};
 
 /// How long a closed connection may go without taking any of its last bytes, or hanging up.
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(10);
+
+const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// The most that is offered to the kernel for one connection in one poll.
 const SEND_BYTES: usize = 1024 * 1024;
@@ -21,7 +24,7 @@ const SEND_BYTES: usize = 1024 * 1024;
 #[derive(Clone, Copy, PartialEq)]
 enum Phase {
     Open,
-    /// Closed by the caller, with bytes left to send.
+    /// Closed from this side, with bytes left to send.
     Flushing,
     /// [`Event::Closed`] is queued. The socket may linger until the other end hangs up: closing
     /// it with unread input would reset the connection and destroy the replies in transit.
@@ -32,6 +35,8 @@ enum Phase {
 
 struct Connection {
     socket: Option<Socket>,
+    tls: Option<Box<Session>>,
+    /// Already encrypted, if the connection speaks TLS.
     outbox: Outbox,
     phase: Phase,
     close_by: Option<Instant>,
@@ -83,15 +88,13 @@ impl Connections {
     }
 
     pub fn send(&mut self, id: ConnectionId, bytes: &mut Vec<u8>) {
-        match self.table.get_mut(id) {
-            Some(connection) if connection.phase == Phase::Open && !bytes.is_empty() => {
-                if connection.outbox.is_empty() {
-                    self.due.push(id);
-                }
-                connection.outbox.push(bytes, &mut self.pool);
-            }
-            _ => bytes.clear(),
+        match self.table.get(id) {
+            Some(connection) if connection.phase != Phase::Open => {}
+            Some(Connection { tls: None, .. }) => self.queue(id, bytes),
+            Some(_) => self.send_encrypted(id, bytes),
+            None => {}
         }
+        bytes.clear();
     }
 
     pub fn unsent(&self, id: ConnectionId) -> usize {
@@ -117,10 +120,7 @@ impl Connections {
             return;
         };
         connection.dismissed = true;
-        if connection.phase == Phase::Open {
-            connection.phase = Phase::Flushing;
-            self.continue_closing(id);
-        }
+        self.start_closing(id);
     }
 
     pub fn abort(&mut self, id: ConnectionId) {
@@ -138,7 +138,9 @@ impl Connections {
     }
 
     pub fn insert(&mut self, arrival: Arrival) {
+        let handshaking = arrival.tls.as_ref().is_some_and(|tls| tls.is_handshaking());
         let id = self.table.insert(Connection {
+            tls: arrival.tls,
             socket: Some(arrival.socket),
             outbox: Outbox::default(),
             phase: Phase::Open,
@@ -148,6 +150,9 @@ impl Connections {
             drain_watched: false,
         });
         self.events.push_back(Event::Accepted(id, arrival.peer));
+        if handshaking {
+            self.set_deadline(id, Some(Instant::now() + HANDSHAKE_TIMEOUT));
+        }
     }
 
     /// Closes the sockets of ended connections, showing each to `detach` first.
@@ -236,7 +241,11 @@ impl Connections {
     pub fn received(&mut self, id: ConnectionId, chunk: Chunk) {
         match self.table.get(id) {
             Some(connection) if connection.phase == Phase::Open => {
-                self.events.push_back(Event::Received(id, chunk));
+                if connection.tls.is_some() {
+                    self.receive_encrypted(id, chunk);
+                } else {
+                    self.events.push_back(Event::Received(id, chunk));
+                }
             }
             _ => self.recycle(chunk),
         }
@@ -248,6 +257,11 @@ impl Connections {
         };
         connection.input_ended = true;
         match connection.phase {
+            Phase::Open
+                if connection
+                    .tls
+                    .as_ref()
+                    .is_some_and(|tls| tls.has_finished()) => {}
             Phase::Open => self.events.push_back(Event::Finished(id)),
             Phase::Flushing => {}
             Phase::Over | Phase::Forgotten => self.hang_up(id),
@@ -271,7 +285,70 @@ impl Connections {
 }
 
 impl Connections {
+    fn queue(&mut self, id: ConnectionId, bytes: &mut Vec<u8>) {
+        if bytes.is_empty() {
+            return;
+        }
+        let outbox = &mut self.table[id].outbox;
+        if outbox.is_empty() {
+            self.due.push(id);
+        }
+        outbox.push(bytes, &mut self.pool);
+    }
+
+    /// Queues `plain`, behind any records that the TLS session wants to send for itself.
+    fn send_encrypted(&mut self, id: ConnectionId, plain: &[u8]) {
+        let Some(tls) = &mut self.table[id].tls else {
+            return;
+        };
+        let mut records = self.pool.take_output();
+        match tls.encrypt(plain, &mut records) {
+            Ok(()) => self.queue(id, &mut records),
+            Err(_) => self.hang_up(id),
+        }
+        self.pool.put_output(records);
+    }
+
+    fn receive_encrypted(&mut self, id: ConnectionId, records: Chunk) {
+        let Some(tls) = &mut self.table[id].tls else {
+            return;
+        };
+        let progress = tls.decrypt(&records, &mut self.pool, |chunk| {
+            self.events.push_back(Event::Received(id, chunk));
+        });
+        self.recycle(records);
+        match progress {
+            Ok(Progress::Handshaking) => {}
+            Ok(Progress::Established) => self.set_deadline(id, None),
+            Ok(Progress::Finished) => {
+                self.set_deadline(id, None);
+                self.events.push_back(Event::Finished(id));
+            }
+            Err(error) => {
+                tracing::debug!("Closing a TLS connection: {error}");
+                return self.start_closing(id);
+            }
+        }
+        self.send_encrypted(id, &[]);
+    }
+
+    fn start_closing(&mut self, id: ConnectionId) {
+        let connection = &mut self.table[id];
+        if connection.phase != Phase::Open {
+            return;
+        }
+        connection.phase = Phase::Flushing;
+        if let Some(tls) = &mut connection.tls {
+            tls.close();
+            self.send_encrypted(id, &[]);
+        }
+        self.continue_closing(id);
+    }
+
     fn continue_closing(&mut self, id: ConnectionId) {
+        if self.socket(id).is_none() {
+            return;
+        }
         self.set_deadline(id, Some(Instant::now() + CLOSE_TIMEOUT));
         let connection = &self.table[id];
         if !connection.outbox.is_empty() {

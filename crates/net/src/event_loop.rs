@@ -18,13 +18,13 @@ pub(crate) struct EventLoop {
     /// Only the first loop of a server accepts.
     acceptor: Option<Acceptor>,
     arrivals: Receiver<Arrival>,
-    waker: Waker,
+    door: Door,
     /// Set while a wake-up is on its way, so that further ones cost no system call.
     waking: Arc<AtomicBool>,
 }
 
 impl EventLoop {
-    pub fn new(backend: Box<dyn Backend>) -> (Self, Door) {
+    pub fn new(backend: Box<dyn Backend>) -> Self {
         let waking = Arc::new(AtomicBool::new(false));
         let waker: Waker = Arc::new({
             let (waking, wake) = (waking.clone(), backend.waker());
@@ -35,19 +35,21 @@ impl EventLoop {
             }
         });
         let (sender, arrivals) = mpsc::channel();
-        let door = Door {
-            arrivals: sender,
-            waker: waker.clone(),
-        };
-        let event_loop = Self {
+        Self {
             backend,
             connections: Connections::default(),
             acceptor: None,
             arrivals,
-            waker,
+            door: Door {
+                arrivals: sender,
+                waker,
+            },
             waking,
-        };
-        (event_loop, door)
+        }
+    }
+
+    pub fn door(&self) -> &Door {
+        &self.door
     }
 
     pub fn listen(&mut self, listeners: Vec<Listener>, doors: Vec<Door>) -> io::Result<()> {
@@ -97,7 +99,7 @@ impl Driver for EventLoop {
     }
 
     fn waker(&self) -> Waker {
-        self.waker.clone()
+        self.door.waker.clone()
     }
 
     fn poll(&mut self, timeout: Option<Duration>) -> io::Result<()> {

@@ -12,9 +12,13 @@ mod event_loop;
 mod listener;
 mod readiness;
 mod seed;
+mod stream;
+mod tls;
 #[cfg(target_os = "linux")]
 mod uring;
 
 pub use driver::{Chunk, ConnectionId, Driver, Event, Peer, Waker};
 pub use listener::Listener;
 pub use seed::{DriverKind, DriverSeed, drivers};
+pub use stream::{Interrupter, Stream};
+pub use tls::{ClientAuth, TlsClient, TlsProtocols, TlsServer, TlsSettings, Verification};

@@ -11,10 +11,11 @@ use std::time::Duration;
 
 use socket2::{Domain, SockAddr, Socket, TcpKeepalive, Type};
 
-use crate::Peer;
+use crate::tls::Session;
+use crate::{Peer, TlsServer};
 
 /// A silent peer is probed after five minutes, and given up five minutes later.
-const KEEPALIVE: TcpKeepalive = TcpKeepalive::new()
+pub(crate) const KEEPALIVE: TcpKeepalive = TcpKeepalive::new()
     .with_time(Duration::from_secs(300))
     .with_interval(Duration::from_secs(100))
     .with_retries(3);
@@ -27,12 +28,14 @@ pub struct Listener {
     socket: Socket,
     /// The file of a Unix socket, removed on drop.
     path: Option<PathBuf>,
+    tls: Option<TlsServer>,
 }
 
 /// An accepted connection on its way to the driver that will serve it.
 pub(crate) struct Arrival {
     pub socket: Socket,
     pub peer: Box<Peer>,
+    pub tls: Option<Box<Session>>,
 }
 
 impl Listener {
@@ -50,7 +53,11 @@ impl Listener {
         socket.set_nonblocking(true)?;
         socket.bind(&address.into())?;
         socket.listen(backlog.try_into().unwrap_or(i32::MAX))?;
-        Ok(Self { socket, path: None })
+        Ok(Self {
+            socket,
+            path: None,
+            tls: None,
+        })
     }
 
     /// Listens at `path`, replacing a socket that nobody listens on any more.
@@ -71,7 +78,14 @@ impl Listener {
         Ok(Self {
             socket,
             path: Some(path),
+            tls: None,
         })
+    }
+
+    /// Makes every connection speak TLS, with whatever `tls` holds when it arrives.
+    pub fn with_tls(mut self, tls: TlsServer) -> Self {
+        self.tls = Some(tls);
+        self
     }
 
     /// The bound address, or `None` for a Unix socket.
@@ -93,9 +107,10 @@ impl Listener {
             loopback: remote
                 .as_socket()
                 .is_none_or(|address| address.ip().is_loopback()),
-            tls: false,
+            tls: self.tls.is_some(),
         });
-        Ok(Arrival { socket, peer })
+        let tls = self.tls.as_ref().map(TlsServer::accept).transpose()?;
+        Ok(Arrival { socket, peer, tls })
     }
 
     fn describe(&self, address: &SockAddr) -> String {

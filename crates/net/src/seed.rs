@@ -5,7 +5,7 @@ use std::io;
 use crate::backend::Backend;
 use crate::event_loop::EventLoop;
 use crate::readiness::Readiness;
-use crate::{Driver, Listener, Waker};
+use crate::{Driver, Listener, Stream, Waker};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum DriverKind {
@@ -29,6 +29,12 @@ impl DriverSeed {
         self.0.waker()
     }
 
+    /// Hands the driver an outgoing connection, which it reports like an accepted one.
+    pub fn adopt(&self, stream: Stream) -> io::Result<()> {
+        self.0.door().admit(stream.into_arrival()?);
+        Ok(())
+    }
+
     /// Ties the driver to the calling thread.
     pub fn start(mut self) -> io::Result<Box<dyn Driver>> {
         self.0.start()?;
@@ -50,7 +56,8 @@ pub fn drivers(
         DriverKind::IoUring => uring_backends(count),
         DriverKind::Mio => mio_backends(count),
     }?;
-    let (mut loops, doors): (Vec<_>, Vec<_>) = backends.into_iter().map(EventLoop::new).unzip();
+    let mut loops: Vec<_> = backends.into_iter().map(EventLoop::new).collect();
+    let doors = loops.iter().map(|each| each.door().clone()).collect();
     if let Some(first) = loops.first_mut() {
         first.listen(listeners, doors)?;
     }

@@ -20,12 +20,14 @@
 
 #![forbid(unsafe_code)]
 
+mod certificates;
 mod client;
 mod port;
 mod server;
 mod transcript;
 mod wait;
 
+pub use certificates::Certificates;
 pub use client::Client;
 pub use minium_resp::Value;
 pub use port::Port;

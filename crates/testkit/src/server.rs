@@ -39,8 +39,9 @@ impl Program {
 
 /// Where Cargo puts the binaries: one level above the test executables.
 pub fn build_folder() -> PathBuf {
-    let test = env::current_exe().expect("the test's own path");
-    test.ancestors().nth(2).expect("a build folder").to_owned()
+    let own = env::current_exe().expect("the program's own path");
+    let folder = own.ancestors().skip(1).find(|path| !path.ends_with("deps"));
+    folder.expect("a build folder").to_owned()
 }
 
 /// A server that is killed, and whose folder is removed, when this is dropped.

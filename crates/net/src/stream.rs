@@ -1,0 +1,117 @@
+//! Outgoing connections, for threads that may block.
+
+use std::io::{self, ErrorKind, Read, Write};
+use std::net::{Shutdown, TcpStream, ToSocketAddrs};
+use std::os::unix::net::UnixStream;
+use std::path::Path;
+use std::time::Duration;
+
+use rustls::ClientConnection;
+use socket2::Socket;
+
+use crate::TlsClient;
+use crate::listener::{Arrival, KEEPALIVE};
+use crate::tls::Session;
+
+/// A blocking connection over TCP, TLS or a Unix socket. A read or write that outlasts its
+/// timeout fails with [`ErrorKind::WouldBlock`], and can be tried again.
+pub struct Stream {
+    socket: Socket,
+    tls: Option<Box<ClientConnection>>,
+}
+
+/// Ends the reads and writes of a [`Stream`] from another thread.
+pub struct Interrupter(Socket);
+
+impl Interrupter {
+    pub fn interrupt(&self) {
+        // This fails only if the connection has ended already.
+        let _ = self.0.shutdown(Shutdown::Both);
+    }
+}
+
+impl Stream {
+    /// Connects to the first address of `host` that answers. `timeout` applies to each attempt,
+    /// to the TLS handshake, and to later reads and writes until [`Self::set_timeout`].
+    pub fn connect(
+        host: &str,
+        port: u16,
+        tls: Option<&TlsClient>,
+        timeout: Duration,
+    ) -> io::Result<Self> {
+        let mut outcome = Err(io::Error::new(
+            ErrorKind::NotFound,
+            format!("{host} has no address"),
+        ));
+        for address in (host, port).to_socket_addrs()? {
+            outcome = TcpStream::connect_timeout(&address, timeout);
+            if outcome.is_ok() {
+                break;
+            }
+        }
+        let socket = Socket::from(outcome?);
+        socket.set_tcp_nodelay(true)?;
+        socket.set_tcp_keepalive(&KEEPALIVE)?;
+
+        let mut stream = Self { socket, tls: None };
+        stream.set_timeout(Some(timeout))?;
+        if let Some(tls) = tls {
+            let connection = stream.tls.insert(Box::new(tls.connect(host)?));
+            while connection.is_handshaking() {
+                connection.complete_io(&mut stream.socket)?;
+            }
+        }
+        Ok(stream)
+    }
+
+    pub fn unix(path: &Path) -> io::Result<Self> {
+        Ok(Self {
+            socket: UnixStream::connect(path)?.into(),
+            tls: None,
+        })
+    }
+
+    /// Limits every read and write; `None` waits for ever.
+    pub fn set_timeout(&self, timeout: Option<Duration>) -> io::Result<()> {
+        self.socket.set_read_timeout(timeout)?;
+        self.socket.set_write_timeout(timeout)
+    }
+
+    pub fn interrupter(&self) -> io::Result<Interrupter> {
+        self.socket.try_clone().map(Interrupter)
+    }
+
+    pub(crate) fn into_arrival(mut self) -> io::Result<Arrival> {
+        self.flush()?;
+        Ok(Arrival {
+            socket: self.socket,
+            peer: Box::default(),
+            tls: self.tls.map(|tls| Session::new((*tls).into())),
+        })
+    }
+}
+
+impl Read for Stream {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        match &mut self.tls {
+            Some(tls) => rustls::Stream::new(&mut **tls, &mut self.socket).read(buffer),
+            None => self.socket.read(buffer),
+        }
+    }
+}
+
+impl Write for Stream {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        match &mut self.tls {
+            Some(tls) => rustls::Stream::new(&mut **tls, &mut self.socket).write(bytes),
+            None => self.socket.write(bytes),
+        }
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        match &mut self.tls {
+            Some(tls) => rustls::Stream::new(&mut **tls, &mut self.socket).flush(),
+            None => Ok(()),
+        }
+    }
+}
