@@ -14,8 +14,8 @@ const NATURAL_ALIGN: usize = 8;
 /// Huge pages spare a TLB miss on nearly every lookup. Freed pages go back within a second.
 #[cfg(target_os = "linux")]
 #[unsafe(export_name = "_rjem_malloc_conf")]
-static OPTIONS: &[u8; 93] =
-    b"thp:always,background_thread:true,dirty_decay_ms:1000,muzzy_decay_ms:0,cache_oblivious:false\0";
+static OPTIONS: &[u8; 71] =
+    b"thp:always,background_thread:true,dirty_decay_ms:1000,muzzy_decay_ms:0\0";
 
 pub struct Allocator;
 
