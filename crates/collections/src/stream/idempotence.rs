@@ -16,6 +16,10 @@ impl Retention {
         seconds: 100,
         tokens: 100,
     };
+    pub const MAX: Self = Self {
+        seconds: 86_400,
+        tokens: 10_000,
+    };
 
     /// A token's age is that of its entry's id.
     fn keeps(self, id: StreamId, now_ms: u64) -> bool {

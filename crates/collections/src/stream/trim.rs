@@ -28,7 +28,8 @@ pub enum Threshold {
 #[derive(Clone, Copy, Debug)]
 pub struct Trim {
     pub threshold: Threshold,
-    /// Leave a block alone unless all of it is past the threshold.
+    /// Leave a block alone unless all of it is past the threshold. As in Redis, this holds only
+    /// with [`References::Keep`]: the other ways visit each entry anyway.
     pub approximate: bool,
     /// Stop before a block that could bring the number removed above this.
     pub limit: usize,
@@ -74,6 +75,7 @@ impl Stream {
     #[inline]
     pub fn trim(&mut self, trim: Trim) -> usize {
         let old_len = self.len;
+        let approximate = trim.approximate && trim.references == References::Keep;
         let mut next = self.blocks.first();
         while let Some((&key, block)) = next {
             let (due, is_whole) = match trim.threshold {
@@ -82,11 +84,11 @@ impl Stream {
                     (excess, excess >= block.len())
                 }
                 Threshold::MinId(id) if block.last_id() < id => (block.len(), true),
-                Threshold::MinId(_) if trim.approximate => break,
+                Threshold::MinId(_) if approximate => break,
                 Threshold::MinId(id) => (block.rank(id), false),
             };
             let over_limit = old_len - self.len + block.len() > trim.limit;
-            if due == 0 || over_limit || (trim.approximate && !is_whole) {
+            if due == 0 || over_limit || (approximate && !is_whole) {
                 break;
             }
 
