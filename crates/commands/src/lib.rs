@@ -10,10 +10,12 @@ mod deadline;
 mod extended_float;
 mod index_range;
 pub mod key_spec;
+mod pop;
 mod scan;
 mod spec;
 
 mod generic;
+mod list;
 
 mod string;
 

@@ -33,6 +33,14 @@ impl Txn<'_> {
         Some(self.database(key.shard()).table.at(slot))
     }
 
+    /// Looks at a collection on the way to a write, counting nothing.
+    #[inline]
+    pub fn peek_as<T: Collection>(&mut self, key: Key) -> Result<Option<View<'_, T>>> {
+        self.peek(key)
+            .map(|entry| entry.view().ok_or(Error::WRONG_TYPE))
+            .transpose()
+    }
+
     /// Reads a string.
     #[inline]
     pub fn text(&mut self, key: Key) -> Result<Option<Bytes<'_>>> {
