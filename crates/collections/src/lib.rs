@@ -4,6 +4,7 @@
 //! pointer, in pages that clones share until one side writes, so a snapshot copies it in an
 //! instant and reads it with no lock held.
 
+mod batch;
 mod bucket;
 mod buffer;
 mod collection;
@@ -26,6 +27,7 @@ pub mod set;
 pub mod sorted_set;
 pub mod stream;
 
+pub use batch::{Batch, Repeated};
 pub use collection::{Collection, Edit, ValueType, View};
 pub use deadlines::{Deadlines, Expiring};
 pub use entry::{Entry, USAGE_BITS};

@@ -8,8 +8,11 @@
 //! spilled:  SPILLED (1) | index of a page that holds only this member and its value (4)
 //! ```
 
+use std::mem::replace;
+
 use smallvec::SmallVec;
 
+use crate::batch::{Repeated, for_each_group};
 use crate::bucket::{self, Bucket, MAX_RECORD_BYTES, Records, Slot, tag_of};
 use crate::buffer::Buffer;
 use crate::directory::Directory;
@@ -44,6 +47,62 @@ pub(crate) struct PagedMap {
 }
 
 impl PagedMap {
+    /// Builds each page once, at its final size.
+    pub(crate) fn from_pairs<'a>(
+        len: usize,
+        pair: impl Fn(usize) -> Pair<'a>,
+    ) -> Result<Self, Repeated> {
+        let mut map = Self {
+            len,
+            ..Self::default()
+        };
+        let page_count = len.div_ceil(MAX_LOAD);
+        let hashes: Vec<_> = (0..len).map(|index| hash_bytes(pair(index).0)).collect();
+        let items = hashes.iter().enumerate().map(|(index, &hash)| {
+            let page = page_among(page_count, hash);
+            (page as u32, tag_of(hash), index as u32)
+        });
+
+        let mut bytes = Vec::new();
+        let page_of = |(page, _, _)| page as usize;
+        for_each_group(items, page_count, page_of, |items| {
+            // The pairs lie all over memory, so all are asked for before any is needed.
+            let pairs: SmallVec<[_; 32]> = items
+                .iter()
+                .map(|&(_, tag, index)| (tag, pair(index as usize)))
+                .inspect(|(_, (member, _))| prefetch_lines(member.as_ptr(), 1))
+                .collect();
+
+            let mut ends = SmallVec::<[usize; 32]>::new();
+            bytes.clear();
+            for (at, &(tag, (member, value))) in pairs.iter().enumerate() {
+                let repeats = |other: &(u8, Pair)| other.0 == tag && other.1.0 == member;
+                if pairs[..at].iter().any(repeats) {
+                    return Err(Repeated);
+                }
+                if 1 + member.len() + value.len() > MAX_RECORD_BYTES {
+                    let mut record = [0; SPILLED_RECORD_BYTES];
+                    write_spilled(&mut record, map.spill(None, member, value));
+                    bytes.extend_from_slice(&record);
+                } else {
+                    bytes.push(member.len() as u8);
+                    bytes.extend_from_slice(member);
+                    bytes.extend_from_slice(value);
+                }
+                ends.push(bytes.len());
+            }
+
+            let mut start = 0;
+            let records = pairs.iter().zip(ends);
+            let records =
+                records.map(|(&(tag, _), end)| (tag, &bytes[replace(&mut start, end)..end]));
+            map.pages
+                .push(page_with(&records.collect::<TaggedRecords>()));
+            Ok(())
+        })?;
+        Ok(map)
+    }
+
     #[inline]
     pub(crate) fn len(&self) -> usize {
         self.len
@@ -202,9 +261,7 @@ impl PagedMap {
 
     #[inline]
     fn page_of(&self, hash: u64) -> usize {
-        let mask = self.pages.len().next_power_of_two() - 1;
-        let page = hash as usize & mask;
-        std::hint::select_unpredictable(page < self.pages.len(), page, page & mask >> 1)
+        page_among(self.pages.len(), hash)
     }
 
     /// The distance between the hashes that a page holds, which doubles when it splits.
@@ -289,6 +346,13 @@ impl PagedMap {
         self.pages[target] = merged;
         self.pages.pop();
     }
+}
+
+#[inline]
+pub(crate) fn page_among(count: usize, hash: u64) -> usize {
+    let mask = count.next_power_of_two() - 1;
+    let page = hash as usize & mask;
+    std::hint::select_unpredictable(page < count, page, page & mask >> 1)
 }
 
 fn page_with(records: &[(u8, &[u8])]) -> Page {

@@ -2,10 +2,8 @@
 //!
 //! A count only bounds a loop whose every turn consumes input, so a false one costs nothing.
 
-use minium_collections::list::End;
-use minium_collections::sorted_set::Outcome;
 use minium_collections::{
-    Collection, Edit, Entry, Hash, List, Set, SortedSet, Stream, Tag, UnixMillis, hash_bytes,
+    Batch, Collection, Edit, Entry, Hash, List, Set, SortedSet, Stream, Tag, UnixMillis, hash_bytes,
 };
 
 use crate::error::{Fault, Result, ensure};
@@ -13,6 +11,9 @@ use crate::format::{VALKEY_NO_DEADLINE, VALKEY_VERSION, kind};
 use crate::input::Input;
 use crate::packed::{Element, Elements, Packing};
 use crate::{annex, stream};
+
+/// A list is built this much at a time. The other collections are gathered whole.
+const BATCH_BYTES: usize = 16 * 1024;
 
 /// The two kinds of node in a list of listpacks.
 const PLAIN_NODE: u64 = 1;
@@ -26,7 +27,9 @@ const SCORE_NEGATIVE_INFINITY: u8 = 255;
 pub(crate) struct Decoder<'a> {
     pub input: Input<'a>,
     pub version: u16,
-    /// A field or a member, kept while what belongs to it is read.
+    /// The members of the collection that is being read.
+    batch: Batch,
+    /// A field, kept while its value and deadline are read.
     name: Vec<u8>,
 }
 
@@ -35,6 +38,7 @@ impl<'a> Decoder<'a> {
         Self {
             input,
             version,
+            batch: Batch::default(),
             name: Vec::new(),
         }
     }
@@ -99,6 +103,7 @@ impl<'a> Decoder<'a> {
         entry.set_deadline(start.deadline);
         let mut edit = Edit::new(&mut entry).expect("made with this type");
         fill(self, kind, &mut edit)?;
+        self.batch.clear(2 * BATCH_BYTES);
         if T::is_vacant(edit.view()) {
             return Ok(None);
         }
@@ -112,68 +117,58 @@ impl<'a> Decoder<'a> {
             _ => self.input.length()?,
         };
         for _ in 0..nodes {
-            let packing = match kind {
-                kind::LIST => None,
-                kind::LIST_OF_LISTPACKS => match self.input.length()? {
-                    PLAIN_NODE => None,
-                    PACKED_NODE => Some(Packing::Listpack),
-                    _ => return Err(Fault::Damaged("an unknown form of list node")),
-                },
-                _ => Some(Packing::Ziplist),
-            };
-            let node = self.input.string()?;
-            let Some(packing) = packing else {
-                list.push(End::Right, node);
-                continue;
-            };
-            let mut elements = Elements::new(packing, node)?;
-            while let Some(element) = elements.next()? {
-                list.push(End::Right, &element.text());
+            if self.batch.bytes().len() + self.batch.len() > BATCH_BYTES {
+                list.extend(&self.batch);
+                self.batch.clear(2 * BATCH_BYTES);
             }
+            match kind {
+                kind::LIST => self.gather_string(),
+                kind::LIST_OF_LISTPACKS => match self.input.length()? {
+                    PLAIN_NODE => self.gather_string(),
+                    PACKED_NODE => self.gather_packed(Packing::Listpack),
+                    _ => Err(Fault::Damaged("an unknown form of list node")),
+                },
+                _ => self.gather_packed(Packing::Ziplist),
+            }?;
         }
+        list.extend(&self.batch);
         Ok(())
     }
 
     fn set(&mut self, kind: u8, set: &mut Edit<Set>) -> Result<()> {
-        let mut add = |member: &[u8]| ensure(set.insert(member), "a repeated member");
-        let packing = match kind {
-            kind::SET_INTSET => Packing::Intset,
-            kind::SET_LISTPACK => Packing::Listpack,
-            _ => return (0..self.input.length()?).try_for_each(|_| add(self.input.string()?)),
-        };
-        let mut members = Elements::new(packing, self.input.string()?)?;
-        while let Some(member) = members.next()? {
-            add(&member.text())?;
-        }
-        Ok(())
+        match kind {
+            kind::SET_INTSET => self.gather_packed(Packing::Intset),
+            kind::SET_LISTPACK => self.gather_packed(Packing::Listpack),
+            _ => (0..self.input.length()?).try_for_each(|_| self.gather_string()),
+        }?;
+        Ok(set.load(&self.batch)?)
     }
 
     fn sorted_set(&mut self, kind: u8, set: &mut Edit<SortedSet>) -> Result<()> {
-        let mut add = |member: &[u8], score: f64| {
-            ensure(!score.is_nan(), "a score that is not a number")?;
-            let added = matches!(set.insert(member, score), Outcome::Added);
-            ensure(added, "a repeated member")
-        };
-        let packing = match kind {
-            kind::SORTED_SET_ZIPLIST => Packing::Ziplist,
-            kind::SORTED_SET_LISTPACK => Packing::Listpack,
-            _ => {
-                return (0..self.input.length()?).try_for_each(|_| {
-                    self.input.string_into(&mut self.name)?;
-                    let score = self.score(kind)?;
-                    add(&self.name, score)
-                });
-            }
-        };
+        let scores = match kind {
+            kind::SORTED_SET_ZIPLIST => self.gather_packed_scored(Packing::Ziplist),
+            kind::SORTED_SET_LISTPACK => self.gather_packed_scored(Packing::Listpack),
+            _ => (0..self.input.length()?)
+                .map(|_| self.gather_string().and_then(|()| self.score(kind)))
+                .collect(),
+        }?;
+        let are_numbers = !scores.iter().any(|score| score.is_nan());
+        ensure(are_numbers, "a score that is not a number")?;
+        Ok(set.load(&mut self.batch.iter().zip(scores).collect::<Vec<_>>())?)
+    }
+
+    /// Gathers the members, and returns their scores.
+    fn gather_packed_scored(&mut self, packing: Packing) -> Result<Vec<f64>> {
         let mut elements = Elements::new(packing, self.input.string()?)?;
+        let mut scores = Vec::new();
         while let Some(member) = elements.next()? {
-            let score = match elements.required()? {
+            self.batch.push(&member.text());
+            scores.push(match elements.required()? {
                 Element::Integer(integer) => integer as f64,
                 Element::String(text) => parse_score(text),
-            };
-            add(&member.text(), score)?;
+            });
         }
-        Ok(())
+        Ok(scores)
     }
 
     fn score(&mut self, kind: u8) -> Result<f64> {
@@ -189,17 +184,17 @@ impl<'a> Decoder<'a> {
     }
 
     fn hash(&mut self, kind: u8, hash: &mut Edit<Hash>) -> Result<()> {
-        let packing = match kind {
-            kind::HASH_ZIPMAP => Packing::Zipmap,
-            kind::HASH_ZIPLIST => Packing::Ziplist,
-            kind::HASH_LISTPACK => Packing::Listpack,
-            _ => return (0..self.input.length()?).try_for_each(|_| self.field(hash)),
-        };
-        let mut elements = Elements::new(packing, self.input.string()?)?;
-        while let Some(name) = elements.next()? {
-            add_field(hash, &name.text(), &elements.required()?.text())?;
-        }
-        Ok(())
+        match kind {
+            kind::HASH_ZIPMAP => self.gather_packed(Packing::Zipmap),
+            kind::HASH_ZIPLIST => self.gather_packed(Packing::Ziplist),
+            kind::HASH_LISTPACK => self.gather_packed(Packing::Listpack),
+            _ => (0..self.input.length()?).try_for_each(|_| {
+                self.gather_string()?;
+                self.gather_string()
+            }),
+        }?;
+        ensure(self.batch.len().is_multiple_of(2), "a missing element")?;
+        Ok(hash.load(&self.batch)?)
     }
 
     fn valkey_hash(&mut self, _kind: u8, hash: &mut Edit<Hash>) -> Result<()> {
@@ -250,6 +245,23 @@ impl<'a> Decoder<'a> {
         add_field(hash, &self.name, self.input.string()?)
     }
 
+    #[inline]
+    fn gather_string(&mut self) -> Result<()> {
+        self.batch.push(self.input.string()?);
+        Ok(())
+    }
+
+    fn gather_packed(&mut self, packing: Packing) -> Result<()> {
+        let mut elements = Elements::new(packing, self.input.string()?)?;
+        while let Some(element) = elements.next()? {
+            match element {
+                Element::String(string) => self.batch.push(string),
+                Element::Integer(_) => self.batch.push(&element.text()),
+            }
+        }
+        Ok(())
+    }
+
     fn stream(&mut self, kind: u8, stream: &mut Edit<Stream>) -> Result<()> {
         stream::read(&mut self.input, kind, stream.stream_mut())
     }
@@ -264,7 +276,7 @@ struct Start<'a> {
 
 #[inline]
 fn add_field(hash: &mut Edit<Hash>, name: &[u8], value: &[u8]) -> Result<()> {
-    ensure(hash.insert(name, value), "a repeated field")
+    ensure(hash.insert(name, value), "a repeated member")
 }
 
 fn parse_score(text: &[u8]) -> f64 {

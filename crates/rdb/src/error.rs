@@ -2,6 +2,8 @@
 
 use std::{fmt, io};
 
+use minium_collections::Repeated;
+
 pub(crate) type Result<T, E = Fault> = std::result::Result<T, E>;
 
 /// What is wrong.
@@ -25,6 +27,12 @@ pub enum Fault {
     Unsupported(&'static str),
     #[error("record type {0} is unknown")]
     UnknownKind(u8),
+}
+
+impl From<Repeated> for Fault {
+    fn from(_: Repeated) -> Self {
+        Self::Damaged("a repeated member")
+    }
 }
 
 /// A fault, and where in a file it was found.

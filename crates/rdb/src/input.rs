@@ -26,7 +26,8 @@ pub(crate) struct Input<'a> {
     earlier_bytes: u64,
     earlier_checksum: Digest,
     /// The last string, if it was stored as an integer or compressed.
-    decoded: Vec<u8>,
+    number: NumberText,
+    expanded: Vec<u8>,
 }
 
 impl<'a> Input<'a> {
@@ -45,7 +46,8 @@ impl<'a> Input<'a> {
             unread: 0..filled,
             earlier_bytes: 0,
             earlier_checksum: format::checksum(),
-            decoded: Vec::new(),
+            number: NumberText::default(),
+            expanded: Vec::new(),
         }
     }
 
@@ -151,18 +153,15 @@ impl<'a> Input<'a> {
 
     fn integer_string(&mut self, width: usize) -> Result<&[u8]> {
         let integer = signed_little_endian(self.take(width)?);
-        self.decoded.clear();
-        self.decoded.extend_from_slice(&NumberText::int(integer));
-        Ok(&self.decoded)
+        self.number = NumberText::int(integer);
+        Ok(&self.number)
     }
 
     fn compressed_string(&mut self) -> Result<&[u8]> {
         let compressed_len = string_len(self.length()?)?;
         let claimed_len = string_len(self.length()?)?;
         let compressed = self.consume(compressed_len)?;
-        self.decoded.clear();
-        lzf::expand(&self.buffer[compressed], claimed_len, &mut self.decoded)?;
-        Ok(&self.decoded)
+        lzf::expand(&self.buffer[compressed], claimed_len, &mut self.expanded)
     }
 
     #[inline]

@@ -1,5 +1,6 @@
 //! Hashes: packed in insertion order while small, then a paged map.
 
+mod load;
 mod packed;
 #[cfg(test)]
 mod tests;

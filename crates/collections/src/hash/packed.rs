@@ -58,10 +58,32 @@ pub(super) fn find<'a>(bytes: &'a [u8], name: &[u8]) -> Option<(Range<usize>, &'
 #[inline]
 pub(super) fn replace(buffer: &mut impl Buffer, field: Range<usize>, name: &[u8], value: &[u8]) {
     let out = buffer.splice(field, item_len(name) + item_len(value));
+    write_field(out, (name, value));
+}
+
+/// Puts distinct fields into an empty buffer.
+#[inline]
+pub(super) fn fill<'a>(
+    buffer: &mut impl Buffer,
+    fields: impl ExactSizeIterator<Item = Pair<'a>> + Clone,
+) {
+    let count = fields.len();
+    if count > 0 {
+        let size = |(name, value)| item_len(name) + item_len(value);
+        let len = varint_len(count) + fields.clone().map(size).sum::<usize>();
+        fields.fold(write_varint(buffer.splice(0..0, len), count), write_field);
+    }
+}
+
+/// Returns what is left of `out`.
+#[inline]
+fn write_field<'a>(out: &'a mut [u8], (name, value): Pair) -> &'a mut [u8] {
     let out = write_varint(write_varint(out, name.len()), value.len());
-    let (name_out, value_out) = out.split_at_mut(name.len());
+    let (name_out, out) = out.split_at_mut(name.len());
+    let (value_out, rest) = out.split_at_mut(value.len());
     name_out.copy_from_slice(name);
     value_out.copy_from_slice(value);
+    rest
 }
 
 #[inline]

@@ -10,11 +10,13 @@ mod tests;
 use std::collections::vec_deque;
 use std::ops::Range;
 
+use smallvec::SmallVec;
+
 use self::chunk::Chunk;
 pub use self::large::List;
 use self::run::{LengthCode, Run};
 use crate::buffer::Buffer;
-use crate::{Collection, Edit, ValueType, View};
+use crate::{Batch, Collection, Edit, ValueType, View};
 
 /// The most elements that a list holds.
 pub const MAX_LEN: usize = u32::MAX as usize;
@@ -160,6 +162,33 @@ impl Edit<'_, List> {
             self.enlarge().push(end, run);
         }
         len + 1
+    }
+
+    /// Adds a batch at the right end.
+    pub fn extend(&mut self, batch: &Batch) {
+        // As much as the small form holds goes in with one edit.
+        let (mut lengths, mut data_len) = (SmallVec::<[u8; 256]>::new(), 0);
+        if matches!(self.view(), View::Packed([])) {
+            for element in batch.iter().take(u8::MAX.into()) {
+                let size = data_len + lengths.len() + element.len();
+                match LengthCode::of(element).run(element).lengths {
+                    &[length] if size < small::MAX_BYTES => lengths.push(length),
+                    _ => break,
+                }
+                data_len += element.len();
+            }
+            lengths.reverse();
+            let run = Run {
+                data: &batch.bytes()[..data_len],
+                lengths: &lengths,
+                count: lengths.len(),
+            };
+            assert!(small::replace(self, 0..0, run), "chosen to fit");
+            self.mark_changed();
+        }
+        for element in batch.iter().skip(lengths.len()) {
+            self.push(End::Right, element);
+        }
     }
 
     /// Removes up to `count` elements at `end`. Read them through the view first.

@@ -4,6 +4,7 @@
 
 mod algebra;
 mod integers;
+mod load;
 mod scan;
 #[cfg(test)]
 mod tests;

@@ -4,10 +4,12 @@
 //! Members with the same hash in the same leaf have equal pairs, and either pair stands for either.
 
 use super::arena::Id;
+use crate::batch::{Repeated, for_each_group};
 use crate::buffer::Buffer;
 use crate::directory::Directory;
 use crate::hash_bytes;
 use crate::page::Page;
+use crate::paged_map::page_among;
 
 /// The average pairs in a bucket above which one splits.
 const MAX_LOAD: usize = 16;
@@ -74,6 +76,33 @@ impl MemberIndex {
         let mut buckets = Directory::default();
         buckets.push(Page::default());
         Self { buckets, len: 0 }
+    }
+
+    /// Builds each bucket once, from the hash and the leaf of each member.
+    pub(super) fn from_homes<'a>(
+        homes: &[(MemberHash, Id)],
+        member: impl Fn(usize) -> &'a [u8],
+    ) -> Result<Self, Repeated> {
+        let count = homes.len().div_ceil(MAX_LOAD).max(1);
+        let items = homes.iter().enumerate();
+        let items = items.map(|(index, &(hash, leaf))| (hash.0, leaf, index as u32));
+        let bucket_of = |(hash, _, _)| page_among(count, u64::from(hash));
+
+        let (mut buckets, mut bytes) = (Directory::default(), Vec::new());
+        for_each_group(items, count, bucket_of, |items| {
+            bytes.clear();
+            for (at, &(hash, leaf, index)) in items.iter().enumerate() {
+                let mut rivals = items[..at].iter().filter(|other| other.0 == hash);
+                if rivals.any(|other| member(other.2 as usize) == member(index as usize)) {
+                    return Err(Repeated);
+                }
+                bytes.extend_from_slice(&pack(MemberHash(hash), leaf));
+            }
+            buckets.push(Page::new(&bytes));
+            Ok(())
+        })?;
+        let len = homes.len();
+        Ok(Self { buckets, len })
     }
 
     /// The leaves that hold a member with this hash.

@@ -74,7 +74,42 @@ impl Leaf {
 
     #[inline]
     pub(super) fn has_room_for(&self, member: &[u8]) -> bool {
-        let bytes = self.records.bytes().len() + member.len() + size_of::<f64>();
+        self.has_room_after(self.records.bytes().len(), member)
+    }
+
+    /// Puts as many of `members` as fit into an empty leaf, and counts them.
+    pub(super) fn fill(
+        &mut self,
+        members: &[Scored],
+        mut tag_of: impl FnMut(&[u8]) -> u8,
+    ) -> usize {
+        let mut end = 0;
+        for &(member, score) in members {
+            if !self.has_room_after(end, member) {
+                break;
+            }
+            let (at, width) = (self.len(), score::width(score));
+            self.tags[at] = tag_of(member);
+            self.slots[at] = score::join_width(end, width) as u16;
+            self.len += 1;
+            end += member.len() + width;
+        }
+
+        let members = &members[..self.len()];
+        let mut records = self.records.splice(0..0, end);
+        for &(member, score) in members {
+            let (name, place);
+            (name, records) = records.split_at_mut(member.len());
+            (place, records) = records.split_at_mut(score::width(score));
+            name.copy_from_slice(member);
+            score::write(place, score);
+        }
+        members.len()
+    }
+
+    #[inline]
+    fn has_room_after(&self, record_bytes: usize, member: &[u8]) -> bool {
+        let bytes = record_bytes + member.len() + size_of::<f64>();
         self.len == 0 || (self.len() < LEAF_MEMBERS && bytes <= MAX_RECORD_BYTES)
     }
 

@@ -18,9 +18,10 @@ use self::index::MemberHash;
 pub use self::score::{Cut, Scored, compare};
 use self::small::{Records, Span};
 use self::tree::Tree;
+use crate::batch::{Repeated, check_distinct};
 use crate::buffer::Buffer;
 use crate::deadlines::{Deadlines, Expiring};
-use crate::{Collection, Edit, UnixMillis, ValueType, View};
+use crate::{Collection, Edit, UnixMillis, ValueType, View, hash_bytes};
 
 /// The large form of a sorted set. Scores are never NaN.
 #[derive(Clone)]
@@ -223,17 +224,35 @@ impl Edit<'_, SortedSet> {
 
     /// Fills an empty set with distinct members, which is quickest if they come in order.
     pub fn fill<'m>(&mut self, members: impl ExactSizeIterator<Item = Scored<'m>>) {
+        let loaded = self.load(&mut members.collect::<Vec<_>>());
+        loaded.expect("distinct members");
+    }
+
+    /// Fills an empty set at once. No score may be NaN.
+    pub fn load(&mut self, members: &mut [Scored]) -> Result<(), Repeated> {
         assert!(self.view().is_empty());
-        if members.len() > small::MAX_MEMBERS {
-            self.make_large();
+        if members.is_empty() {
+            return Ok(());
         }
-        for (member, score) in members {
-            match self.large_mut() {
-                Some(set) => set.tree.insert(MemberHash::of(member), (member, score)),
-                None => self.add_to_packed(member, score),
-            }
-            self.mark_changed();
+        members.sort_unstable_by(|&left, &right| compare(left, right));
+
+        let is_short = |(member, _): &Scored| member.len() <= small::MAX_MEMBER_BYTES;
+        if members.len() <= small::MAX_MEMBERS && members.iter().all(is_short) {
+            let member = |rank: usize| members[rank].0;
+            check_distinct(
+                members.len(),
+                |rank| hash_bytes(member(rank)) as u16,
+                member,
+            )?;
+            small::fill(self, members);
+        } else {
+            self.set_large(SortedSet {
+                tree: Tree::from_sorted(members)?,
+                deadlines: Deadlines::default(),
+            });
         }
+        self.mark_changed();
+        Ok(())
     }
 
     /// True if the member was there.

@@ -161,29 +161,55 @@ pub(super) fn seek(bytes: &[u8], cut: Cut) -> (usize, usize) {
 
 /// Adds a member that is absent and within the limits.
 pub(super) fn insert(buffer: &mut impl Buffer, member: &[u8], score: f64) {
-    // Redis's packed form does not keep the sign of zero either.
-    let score = score + 0.0;
     if buffer.bytes().is_empty() {
         buffer.splice(0..0, 1)[0] = 0;
     }
     let (rank, offset) = seek(buffer.bytes(), Cut::After((member, score)));
-    let width = score::width(score);
-    let margin = usize::from(member.len() >= LONG_MEMBER);
-    let record_len = member.len() + 2 * margin + width;
+    let record_len = record_len((member, score));
 
     // One gap serves the code and the record, so the buffer is resized once.
     buffer.splice(offset..offset, 1 + record_len);
     let bytes = buffer.bytes_mut();
     bytes.copy_within(1 + rank..offset, 2 + rank);
     bytes[0] += 1;
-    bytes[1 + rank] = score::join_width(member.len().min(LONG_MEMBER), width) as u8;
+    bytes[1 + rank] = write_record(&mut bytes[offset + 1..][..record_len], (member, score));
+}
 
-    let (name, place) = bytes[offset + 1..][..record_len].split_at_mut(record_len - width);
+/// Puts members that are in order, distinct and within the limits into an empty buffer.
+pub(super) fn fill(buffer: &mut impl Buffer, members: &[Scored]) {
+    let records_len: usize = members.iter().copied().map(record_len).sum();
+    let bytes = buffer.splice(0..0, 1 + members.len() + records_len);
+    bytes[0] = members.len() as u8;
+    let (codes, mut records) = bytes[1..].split_at_mut(members.len());
+    for (code, &scored) in codes.iter_mut().zip(members) {
+        let record;
+        (record, records) = records.split_at_mut(record_len(scored));
+        *code = write_record(record, scored);
+    }
+}
+
+#[inline]
+fn record_len((member, score): Scored) -> usize {
+    member.len() + 2 * usize::from(member.len() >= LONG_MEMBER) + score::width(unsigned_zero(score))
+}
+
+/// Fills `record`, which has the right length, and returns its code.
+#[inline]
+fn write_record(record: &mut [u8], (member, score): Scored) -> u8 {
+    let margin = usize::from(member.len() >= LONG_MEMBER);
+    let (name, place) = record.split_at_mut(member.len() + 2 * margin);
     if margin > 0 {
         name.fill(member.len() as u8);
     }
     name[margin..][..member.len()].copy_from_slice(member);
-    score::write(place, score);
+    score::write(place, unsigned_zero(score));
+    score::join_width(member.len().min(LONG_MEMBER), place.len()) as u8
+}
+
+/// Redis's packed form does not keep the sign of zero either.
+#[inline]
+fn unsigned_zero(score: f64) -> f64 {
+    score + 0.0
 }
 
 pub(super) fn remove(buffer: &mut impl Buffer, span: Span) {

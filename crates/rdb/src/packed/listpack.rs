@@ -1,6 +1,6 @@
 //! `size (4) | count (2) | (form | data | size of form and data)* | end`
 
-use super::{END, Element, Elements};
+use super::{Cursor, END, Element, Elements};
 use crate::error::{Fault, Result, ensure};
 
 const HEADER_BYTES: usize = 6;
@@ -18,7 +18,7 @@ pub(super) fn open(elements: &mut Elements) -> Result<()> {
     elements.strip_end()
 }
 
-#[inline]
+#[inline(always)]
 pub(super) fn next<'a>(elements: &mut Elements<'a>) -> Result<Element<'a>> {
     let body = &mut elements.body;
     let before = body.0.len();
@@ -44,14 +44,22 @@ pub(super) fn next<'a>(elements: &mut Elements<'a>) -> Result<Element<'a>> {
     };
 
     let size = before - body.0.len();
+    match body.0 {
+        [stated, rest @ ..] if usize::from(*stated) == size && size < 128 => body.0 = rest,
+        _ => skip_long_trailer(body, size)?,
+    }
+    Ok(element)
+}
+
+#[cold]
+fn skip_long_trailer(body: &mut Cursor, size: usize) -> Result<()> {
     // Older releases spend one more group, a zero, on a size whose bits are all set.
     if body.0.first() == Some(&0) && (size + 1).is_power_of_two() {
         body.take(1)?;
     }
     let trailer = body.take(trailer_len(size))?.iter();
     let stated = trailer.fold(0, |high, &low| high << 7 | usize::from(low & 0x7F));
-    ensure(stated == size, "a wrong size of element")?;
-    Ok(element)
+    ensure(stated == size, "a wrong size of element")
 }
 
 /// How many groups of seven bits state an element's size.
@@ -108,6 +116,7 @@ impl Builder {
         self.bytes
     }
 
+    #[inline(always)]
     fn push(&mut self, form: &[u8], data: &[u8]) {
         self.bytes.extend_from_slice(form);
         self.bytes.extend_from_slice(data);

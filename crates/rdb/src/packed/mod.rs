@@ -77,7 +77,7 @@ impl<'a> Elements<'a> {
     }
 
     /// `None` at the end, once the number of elements has been checked.
-    #[inline]
+    #[inline(always)]
     pub fn next(&mut self) -> Result<Option<Element<'a>>> {
         if self.body.is_empty() {
             let as_claimed = self.claimed.is_none_or(|claimed| claimed == self.seen);
@@ -94,7 +94,7 @@ impl<'a> Elements<'a> {
     }
 
     /// An element that has to be there.
-    #[inline]
+    #[inline(always)]
     pub fn required(&mut self) -> Result<Element<'a>> {
         self.next()?.ok_or(Fault::Damaged("a missing element"))
     }
@@ -129,6 +129,11 @@ impl<'a> Cursor<'a> {
     #[inline]
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
+    }
+
+    #[inline]
+    pub fn peek<const N: usize>(&self) -> Option<&'a [u8; N]> {
+        self.0.first_chunk()
     }
 
     #[inline]

@@ -18,7 +18,7 @@ fn values_that_break_the_rules_of_their_type_are_refused() {
         (b"\x02\x02\x01a\x01a", "a repeated member"),
         (b"\x02\x02\x011\xC0\x01", "a repeated member"),
         (b"\x03\x02\x01a\x011\x01a\x012", "a repeated member"),
-        (b"\x04\x02\x01a\x01x\x01a\x01y", "a repeated field"),
+        (b"\x04\x02\x01a\x01x\x01a\x01y", "a repeated member"),
         (b"\x05\x01\x01a\0\0\0\0\0\0\xF8\x7F", "not a number"),
         (b"\x01\x00", "an empty collection"),
         (b"\x00\x01ab", "bytes after the value"),
@@ -33,6 +33,25 @@ fn values_that_break_the_rules_of_their_type_are_refused() {
     for (record, expected) in cases {
         let fault = payload::restore(b"k", &unsummed(record)).err().unwrap();
         assert!(fault.to_string().contains(expected), "{record:?}: {fault}");
+    }
+}
+
+#[test]
+fn a_repeat_is_found_in_a_collection_of_any_size() {
+    let after_member: [(u8, &[u8]); 3] = [(2, b""), (4, b"\x01v"), (5, &[0; 8])];
+    for (kind, rest) in after_member {
+        for (len, prefix) in [(2, "m"), (100, "m"), (100, ""), (2000, "m"), (2000, "")] {
+            let restore = |last: u16| {
+                let mut record = vec![kind, 0x40 | (len >> 8) as u8, len as u8];
+                for number in (1..len).chain([last]) {
+                    let member = format!("{prefix}{number}");
+                    record.extend([&[member.len() as u8], member.as_bytes(), rest].concat());
+                }
+                payload::restore(b"k", &unsummed(&record)).map(|entry| entry.member_count())
+            };
+            assert_eq!(restore(len).unwrap(), usize::from(len));
+            assert!(restore(len / 2).is_err(), "kind {kind}, {len} members");
+        }
     }
 }
 

@@ -128,6 +128,7 @@ fn describe_stream(stream: &Stream) -> Vec<String> {
 }
 
 fn member<T: Expiring>(collection: View<T>, name: &[u8]) -> String {
+    assert!(T::has_member(collection, name));
     let deadline = collection.member_deadline(name);
     text(name) + &deadline.map_or(String::new(), |at| format!("@{at}"))
 }

@@ -5,6 +5,7 @@
 //! range descends from the root. Each member's bytes are stored once.
 
 mod balance;
+mod load;
 
 use std::ops::Range;
 
