@@ -15,8 +15,11 @@ mod scan;
 mod spec;
 
 mod generic;
+mod geo;
 mod list;
 
+mod sort;
+mod sorted_set;
 mod string;
 
 pub use args::{Args, FromArgs, Word};

@@ -129,6 +129,33 @@ impl NumberText {
         }
     }
 
+    /// A `value` from zero to a trillion, with exactly four decimals.
+    pub fn four_decimals(value: f64) -> Self {
+        let units = (value * 1e4).round_ties_even() as u64;
+        // The added digit pads the fraction with zeros.
+        let fraction = Self::int(10_000 + units % 10_000);
+        Self::int(units / 10_000).with(b".").with(&fraction[1..])
+    }
+
+    /// Seventeen significant digits less any trailing zeros, as C's `%.17g` writes them.
+    pub fn long_float(value: f64) -> Self {
+        if value.abs() < 1e17 && value.fract() == 0.0 {
+            return Self::float(value);
+        }
+        let scientific = format!("{value:.16e}");
+        let Some((significand, exponent)) = scientific.split_once('e') else {
+            return Self::float(value);
+        };
+        let trimmed = |text: &str| {
+            let text = text.trim_end_matches('0').trim_end_matches('.');
+            Self::default().with(text.as_bytes())
+        };
+        match exponent.parse::<i32>().expect("a formatted exponent") {
+            exponent @ -4..16 => trimmed(&format!("{value:.*}", (16 - exponent) as usize)),
+            exponent => trimmed(significand).with(format!("e{exponent:+03}").as_bytes()),
+        }
+    }
+
     fn fractional(value: f64) -> Self {
         if value.is_nan() {
             return Self::default().with(b"nan");
@@ -244,6 +271,22 @@ mod tests {
             (9223372036854775807.0, "9223372036854776000"),
         ] {
             assert_eq!(&*NumberText::float(value), text.as_bytes());
+        }
+    }
+
+    #[test]
+    fn fixed_layouts_are_those_of_c() {
+        assert_eq!(&*NumberText::four_decimals(12.003_46), b"12.0035");
+        for (value, text) in [
+            (100.0, "100"),
+            (-0.0, "-0"),
+            (0.1, "0.10000000000000001"),
+            (1e16, "10000000000000000"),
+            (1e30, "1e+30"),
+            (-1e-5, "-1.0000000000000001e-05"),
+            (f64::INFINITY, "inf"),
+        ] {
+            assert_eq!(&*NumberText::long_float(value), text.as_bytes());
         }
     }
 
