@@ -7,5 +7,7 @@ mod harness;
 
 mod expiry;
 mod generic;
+mod list;
+mod stream;
 mod string;
 mod transactions;

@@ -20,6 +20,7 @@ mod list;
 
 mod sort;
 mod sorted_set;
+mod stream;
 mod string;
 
 pub use args::{Args, FromArgs, Word};

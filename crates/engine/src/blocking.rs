@@ -44,7 +44,7 @@ pub(crate) type OnTimeout = Box<dyn Fn(&Server, &mut Reply) + Send + Sync>;
 pub(crate) struct Waiter {
     handle: Arc<Handle>,
     protocol: Protocol,
-    pub(crate) deadline: Option<UnixMillis>,
+    deadline: Option<UnixMillis>,
     on_timeout: OnTimeout,
     state: Mutex<State>,
     keys: Option<AwaitedKeys>,
@@ -55,6 +55,8 @@ struct AwaitedKeys {
     keys: Vec<OwnedKey>,
     value_type: ValueType,
     wakes_on_loss: bool,
+    /// See [`Wait::retry_at`]. Each run of the command may move it.
+    retry_at: Mutex<Option<UnixMillis>>,
     command: &'static Command,
     request: Request,
 }
@@ -88,6 +90,7 @@ impl Client {
             keys: wait.keys,
             value_type: wait.value_type,
             wakes_on_loss: wait.wakes_on_loss,
+            retry_at: Mutex::new(wait.retry_at),
             command,
             request: wait.retry.unwrap_or_else(|| argv.iter().collect()),
         };
@@ -132,6 +135,20 @@ impl Waiter {
         reply.map(|reply| self.release(reply)).is_some()
     }
 
+    /// When [`Self::ring`] is next due.
+    pub(crate) fn alarm(&self) -> Option<UnixMillis> {
+        self.deadline.into_iter().chain(self.retry_at()).min()
+    }
+
+    /// Ends a wait whose time is up. Before that, it has the session run the command again.
+    pub(crate) fn ring(&self, server: &Server, now: UnixMillis) {
+        if self.deadline.is_some_and(|deadline| deadline < now) {
+            self.time_out(server);
+        } else {
+            self.handle.wake();
+        }
+    }
+
     pub(crate) fn time_out(&self, server: &Server) -> bool {
         self.answer(server, |reply| (self.on_timeout)(server, reply))
     }
@@ -171,6 +188,10 @@ impl Waiter {
         Some(reply)
     }
 
+    fn retry_at(&self) -> Option<UnixMillis> {
+        *self.keys.as_ref()?.retry_at.lock()
+    }
+
     fn places(&self) -> impl Iterator<Item = (&OwnedKey, Ticket)> {
         self.keys
             .iter()
@@ -203,15 +224,35 @@ impl Executor<'_> {
             if self.txn.has_token() {
                 self.hold_keys(awaited.command, awaited.request.argv());
             }
-            if let Some(reply) = waiter.claim(server, |reply| self.retry(awaited, reply)) {
+            if let Some(reply) = waiter.claim(server, |reply| self.retry(&waiter, awaited, reply)) {
                 self.served.push((waiter, reply));
             }
         }
         server.keyspace.close_offer(ready);
     }
 
+    /// Offers a waiter's keys, if it asked to be run again by now. If they are locked, its alarm
+    /// stays due.
+    pub(crate) fn retry_if_due(&mut self, waiter: &Waiter) {
+        let now = self.server.keyspace.clock().now();
+        let is_due = waiter.retry_at().is_some_and(|time| time <= now);
+        let Some(awaited) = waiter.keys.as_ref().filter(|_| is_due) else {
+            return;
+        };
+        let shards: Vec<_> = awaited
+            .keys
+            .iter()
+            .map(|key| key.key().shard() as u16)
+            .collect();
+        if self.try_begin(&shards, false) {
+            *awaited.retry_at.lock() = None;
+            awaited.keys.iter().for_each(|key| self.serve_waiters(key));
+            self.commit();
+        }
+    }
+
     /// Runs a blocked command again. False if it still has to wait.
-    fn retry(&mut self, awaited: &AwaitedKeys, reply: &mut Reply) -> bool {
+    fn retry(&mut self, waiter: &Waiter, awaited: &AwaitedKeys, reply: &mut Reply) -> bool {
         let (command, argv) = (awaited.command, awaited.request.argv());
         let Handler::Data(handler) = command.handler else {
             unreachable!("only data commands wait for keys");
@@ -224,7 +265,18 @@ impl Executor<'_> {
         self.txn.end_command(argv);
         match result {
             Ok(()) => {}
-            Err(Error::WouldBlock(_)) => return false,
+            Err(Error::WouldBlock(wait)) => {
+                // The run may have seen only some of the keys, so it never puts the time off.
+                let mut retry_at = awaited.retry_at.lock();
+                if wait
+                    .retry_at
+                    .is_some_and(|new| retry_at.is_none_or(|old| new < old))
+                {
+                    *retry_at = wait.retry_at;
+                    waiter.handle.wake();
+                }
+                return false;
+            }
             Err(error) => self.fail(command, &error, reply),
         }
         true

@@ -64,6 +64,8 @@ pub struct Wait {
     pub wakes_on_loss: bool,
     /// `None` waits for ever.
     pub deadline: Option<UnixMillis>,
+    /// When to run the command again even if no key has changed.
+    pub retry_at: Option<UnixMillis>,
     /// The command to run again, if not the original: one with `$` resolved, say.
     pub retry: Option<Request>,
     /// Where waiting is impossible, the reply is a null string instead of a null array.

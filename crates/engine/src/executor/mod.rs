@@ -5,6 +5,7 @@ mod call;
 
 use std::sync::Arc;
 
+use minium_collections::stream::{BlockLimits, Retention};
 use minium_commands::Flags;
 use minium_commands::prelude::*;
 use minium_keyspace::{EventClass, Notice, Policy};
@@ -200,6 +201,14 @@ impl<'s> Executor<'s> {
                 EventClass::empty()
             },
             max_string_bytes: self.settings.proto_max_bulk_len.get(),
+            stream_blocks: BlockLimits {
+                entries: self.settings.stream_node_max_entries.get(),
+                bytes: self.settings.stream_node_max_bytes.get(),
+            },
+            stream_retention: Retention {
+                seconds: self.settings.stream_idmp_duration.get() as u64,
+                tokens: self.settings.stream_idmp_maxsize.get(),
+            },
             ..self.txn.policy
         };
     }

@@ -110,14 +110,12 @@ impl Session {
 
     /// Returns how much of `input` was used.
     fn run_commands(&mut self, input: &[u8], turn: &mut Turn) -> (usize, Pause) {
-        if let Some(reply) = self
-            .client
-            .waiter
-            .as_ref()
-            .and_then(|waiter| waiter.take_reply())
-        {
-            self.output.extend_from_slice(&reply);
-            self.client.waiter = None;
+        if let Some(waiter) = &self.client.waiter {
+            turn.executor.retry_if_due(waiter);
+            if let Some(reply) = waiter.take_reply() {
+                self.output.extend_from_slice(&reply);
+                self.client.waiter = None;
+            }
         }
         self.client.handle.collect_mail(&mut self.output);
 

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use minium_collections::stream::Retention;
 use minium_net::DriverKind;
 
 use super::*;
@@ -31,6 +32,14 @@ settings! {
     databases: Integer<1, 65_536> = "16", at_startup();
     /// Which keyspace events are published.
     notify_keyspace_events: KeyspaceEvents = "";
+    /// The most entries in a block of a stream. Trimming with `~` removes whole blocks. 0 is no limit.
+    stream_node_max_entries: Integer<0, { i64::MAX }> = "100";
+    /// The most bytes in a block of a stream that holds several entries. 0 or a larger number means 64 KB.
+    stream_node_max_bytes: Memory<0, { i64::MAX }> = "4096";
+    /// For how many seconds a stream remembers the token of an `XADD ... IDMP`, unless `XCFGSET` says.
+    stream_idmp_duration: Integer<1, { Retention::MAX.seconds as i64 }> = "100";
+    /// How many of each producer's tokens a stream remembers, unless `XCFGSET` says.
+    stream_idmp_maxsize: Integer<1, { Retention::MAX.tokens as i64 }> = "100";
 
     // Persistence
 

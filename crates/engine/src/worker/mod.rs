@@ -278,7 +278,7 @@ impl<'s> Worker<'s> {
             client.reset(self.server);
         }
 
-        let timer = client.waiter.as_ref().and_then(|waiter| waiter.deadline);
+        let timer = client.waiter.as_ref().and_then(|waiter| waiter.alarm());
         if timer != connection.timer {
             if let Some(old) = mem::replace(&mut connection.timer, timer) {
                 self.timers.remove(&(old, id));
@@ -304,7 +304,7 @@ impl<'s> Worker<'s> {
                 && let Some(waiter) = &connection.session.client.waiter
             {
                 connection.timer = None;
-                waiter.time_out(self.server);
+                waiter.ring(self.server, now);
             }
         }
     }

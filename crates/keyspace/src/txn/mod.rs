@@ -11,6 +11,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
+use minium_collections::stream::{BlockLimits, Retention};
 use minium_collections::{UnixMillis, ValueType};
 
 pub use self::expire::Expiry;
@@ -35,6 +36,9 @@ pub struct Policy {
     /// Whether every change is reported as a notice.
     pub reports_changes: bool,
     pub max_string_bytes: usize,
+    pub stream_blocks: BlockLimits,
+    /// For streams that have not set their own.
+    pub stream_retention: Retention,
 }
 
 impl Default for Policy {
@@ -45,6 +49,8 @@ impl Default for Policy {
             events: EventClass::empty(),
             reports_changes: false,
             max_string_bytes: 512 << 20,
+            stream_blocks: BlockLimits::default(),
+            stream_retention: Retention::DEFAULT,
         }
     }
 }
@@ -196,6 +202,7 @@ impl<'k> Txn<'k> {
             value_type,
             wakes_on_loss: false,
             deadline,
+            retry_at: None,
             retry: None,
             null_is_string: false,
         }
