@@ -1,8 +1,8 @@
 //! Counts and checks replies without building them, so that the client stays cheap.
 
-use std::io::{Read, Write};
+use std::io::{ErrorKind, Read, Write};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, bail};
 use minium_testkit::Client;
 
 /// Sends a batch of `commands`, and checks their replies.
@@ -10,9 +10,12 @@ pub fn exchange(client: &Client, batch: &[u8], commands: u64) -> Result<()> {
     let (mut replies, mut buffer) = (Replies::default(), [0; 16 << 10]);
     client.stream().write_all(batch)?;
     while replies.count < commands {
-        let len = client.stream().read(&mut buffer)?;
-        ensure!(len > 0, "the server closed the connection");
-        replies.feed(&buffer[..len])?;
+        match client.stream().read(&mut buffer) {
+            Ok(0) => bail!("the server closed the connection"),
+            // The kernel interrupts this thread when it tears down an earlier generator's ring.
+            Err(error) if error.kind() == ErrorKind::Interrupted => {}
+            len => replies.feed(&buffer[..len?])?,
+        }
     }
     Ok(())
 }

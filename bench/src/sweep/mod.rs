@@ -2,7 +2,7 @@
 
 mod rows;
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Result, bail};
 use clap::{Args, ValueEnum};
@@ -10,6 +10,7 @@ use minium_testkit::Server;
 
 use crate::comparison::{Comparison, report_failures};
 use crate::lab::Lab;
+use crate::process::cpu_time;
 use crate::replies::exchange;
 use crate::table;
 use crate::template::Wrap;
@@ -182,14 +183,14 @@ fn measure(
 fn fit_to_round(workload: Workload, servers: &[Server], round: Duration) -> Workload {
     let script = workload.depth(1).script_of(1);
     let time_unit = |server: &Server| {
-        let (client, start) = (server.client(), Instant::now());
+        let (client, start) = (server.client(), cpu_time(server.pid()));
         exchange(
             &client,
             &script.batches[0],
             script.commands_per_batch as u64,
         )
         .ok()?;
-        Some(start.elapsed())
+        cpu_time(server.pid()).checked_sub(start)
     };
     let quickest_of_two = |server| time_unit(server).min(time_unit(server));
     let slowest = servers

@@ -213,7 +213,7 @@ pub const GROUPS: &[(&str, &str, &[&str])] = &[
         "GEOSEARCH k:{k} FROMLONLAT 13.5 38.5 BYBOX 30 30 km ASC",
         "GEOSEARCHSTORE t:{k} k:{k} FROMMEMBER m:{m} BYRADIUS 20 km",
     ]),
-    ("bitmap", "SETRANGE k:{k} {n}0 {v10}", &[
+    ("bitmap", "APPEND k:{k} {m}", &[
         "BITCOUNT k:{k}",
         "BITFIELD k:{k} INCRBY u8 #{n} 1",
         "BITFIELD_RO k:{k} GET u16 #{n}",
