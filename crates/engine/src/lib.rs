@@ -9,6 +9,7 @@ mod executor;
 mod info;
 mod maintenance;
 mod pubsub;
+mod scripting;
 mod server;
 mod session;
 pub mod settings;

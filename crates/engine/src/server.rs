@@ -15,6 +15,7 @@ use crate::blocking::BlockedClients;
 use crate::client::Clients;
 use crate::maintenance;
 use crate::pubsub::PubSub;
+use crate::scripting::Scripting;
 use crate::settings::{Settings, SharedSettings};
 use crate::stats::ThreadStats;
 use crate::worker::{Mailbox, Worker};
@@ -35,6 +36,7 @@ pub struct Server {
     pub(crate) clients: Clients,
     pub(crate) blocked: BlockedClients,
     pub(crate) pubsub: PubSub,
+    pub(crate) scripting: Scripting,
     pub(crate) stats: Mutex<Vec<Arc<ThreadStats>>>,
     pub(crate) started: Instant,
     /// Forty hexadecimal digits that name this run.
@@ -105,6 +107,7 @@ impl Server {
             clients: Clients::default(),
             blocked: BlockedClients::default(),
             pubsub: PubSub::default(),
+            scripting: Scripting::default(),
             stats: Mutex::default(),
             started: Instant::now(),
             run_id: random_id(),
@@ -158,6 +161,7 @@ impl Server {
         let server = Arc::clone(self);
         let thread = thread::Builder::new()
             .name(name.into())
+            .stack_size(minium_lua::STACK_BYTES)
             .spawn(move || work(&server));
         self.threads
             .lock()

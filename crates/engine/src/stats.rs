@@ -21,6 +21,9 @@ pub(crate) struct ThreadStats {
     pub(crate) connections: Counter,
     pub(crate) input_bytes: Counter,
     pub(crate) output_bytes: Counter,
+    pub(crate) evicted_scripts: Counter,
+    /// A level, which is never reset.
+    pub(crate) lua_heap_bytes: Counter,
 }
 
 impl ThreadStats {
@@ -33,6 +36,8 @@ impl ThreadStats {
             connections: Counter::default(),
             input_bytes: Counter::default(),
             output_bytes: Counter::default(),
+            evicted_scripts: Counter::default(),
+            lua_heap_bytes: Counter::default(),
         }
     }
 
@@ -42,6 +47,7 @@ impl ThreadStats {
             &self.connections,
             &self.input_bytes,
             &self.output_bytes,
+            &self.evicted_scripts,
         ];
         let commands = self
             .commands

@@ -17,8 +17,13 @@ impl Counter {
         self.0.load(Relaxed)
     }
 
+    #[inline]
+    pub fn set(&self, value: u64) {
+        self.0.store(value, Relaxed);
+    }
+
     pub fn reset(&self) {
-        self.0.store(0, Relaxed);
+        self.set(0);
     }
 }
 

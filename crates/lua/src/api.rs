@@ -33,6 +33,8 @@ pub enum Refusal {
     UnknownCommand,
     WrongArity,
     NotAllowed,
+    /// The script must end with this error reply, as after [`Host::poll`].
+    Ended(&'static str),
 }
 
 /// Redis and Valkey word some errors differently. A script gets the words of the one whose table
@@ -94,6 +96,7 @@ impl Problem {
                 "ERR Lua redis lib command arguments must be strings or integers",
                 "ERR Command arguments must be strings or integers",
             ),
+            Self::Refused(Refusal::Ended(reason)) => reason,
             Self::TooLarge => "ERR Command arguments are too large",
             Self::Refused(Refusal::UnknownCommand) => dialect.choose(
                 "ERR Unknown Redis command called from script",
@@ -223,6 +226,9 @@ fn with_command<T>(
     visit: impl FnOnce(&mut dyn Host, Argv) -> Result<T, Refusal>,
 ) -> Result<T, Problem> {
     let outcome = context.with_host(|host| {
+        if let Some(reason) = context.abort.get() {
+            return Err(Problem::Refused(Refusal::Ended(reason)));
+        }
         let mut request = context.request.borrow_mut();
         for position in 1..=lua.top() {
             if lua.kind(position) == Type::Number {
@@ -243,6 +249,9 @@ fn with_command<T>(
         visit(host, request.argv()).map_err(Problem::Refused)
     });
     context.clear_request();
+    if let Some(Err(Problem::Refused(Refusal::Ended(reason)))) = outcome {
+        context.abort.set(Some(reason));
+    }
     outcome.unwrap_or(Err(Problem::Refused(Refusal::NotAllowed)))
 }
 

@@ -234,9 +234,13 @@ impl Vm {
         lua.push_copy(slot::ERR);
         lua.get(table);
         let failure = lua.string(-1).map(|message| {
+            let line_breaks = message
+                .iter()
+                .rev()
+                .take_while(|byte| b"\r\n".contains(byte));
             lua.get_field(table, COUNTED_FIELD);
             Failure {
-                message: message.trim_ascii_end().to_vec(),
+                message: message[..message.len() - line_breaks.count()].to_vec(),
                 from_command: lua.is_true(-1),
             }
         });

@@ -32,6 +32,12 @@ impl Executor<'_> {
                 command.spec.name
             )));
         }
+        if let Err(busy) = self.server.scripting.overrun.check()
+            && !command.has(Flags::ALLOW_BUSY)
+            && self.script.is_none()
+        {
+            return Err(busy);
+        }
         Ok(())
     }
 

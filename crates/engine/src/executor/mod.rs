@@ -16,6 +16,7 @@ use crate::Server;
 use crate::blocking::Waiter;
 use crate::client::Client;
 use crate::pubsub::Message;
+use crate::scripting::{Compiled, ScriptState};
 use crate::settings::Settings;
 use crate::stats::ThreadStats;
 use crate::table::{Command, TABLE};
@@ -43,6 +44,9 @@ pub(crate) struct Executor<'s> {
     /// Messages and replies for other clients, who must not see them before the commit.
     pub(crate) outbox: Vec<Message>,
     pub(crate) served: Vec<(Arc<Waiter>, Vec<u8>)>,
+    pub(crate) compiled: Option<Box<Compiled>>,
+    /// Set while a script runs.
+    pub(crate) script: Option<ScriptState>,
 }
 
 impl<'s> Executor<'s> {
@@ -57,6 +61,8 @@ impl<'s> Executor<'s> {
             stats,
             outbox: Vec::new(),
             served: Vec::new(),
+            compiled: None,
+            script: None,
         };
         executor.adopt_settings();
         executor

@@ -41,6 +41,7 @@ pub(super) fn memory(call: &mut Call, report: &mut Report) {
     report.field("used_memory", usage.allocated);
     report.field("allocator_active", usage.active);
     report.field("allocator_resident", usage.resident);
+    crate::scripting::report_memory(call, report);
     report.field("maxmemory", 0);
     report.field("maxmemory_policy", "noeviction");
     report.field("lazyfree_pending_objects", pending);
@@ -82,6 +83,10 @@ pub(super) fn stats(call: &mut Call, report: &mut Report) {
     report.field(
         "expired_keys",
         server.keyspace.total(|stats| &stats.expired_keys),
+    );
+    report.field(
+        "evicted_scripts",
+        server.total(|stats| stats.evicted_scripts.get()),
     );
     report.field("keyspace_hits", server.keyspace.total(|stats| &stats.hits));
     report.field(

@@ -57,6 +57,13 @@ settings! {
     /// How much a client may have sent that has not run yet.
     client_query_buffer_limit: Memory<MB, { i64::MAX }> = "1gb";
 
+    // Scripts
+
+    /// After this many milliseconds a script can be killed, and others get `BUSY`. 0 means never.
+    busy_reply_threshold: Integer<0, { i64::MAX }> = "5000", aliases(&["lua-time-limit"]);
+    /// The most memory that one Lua state may use.
+    script_memory_limit: Memory<MB, { i64::MAX }> = "1gb";
+
     // Insight
 
     /// Commands that take more microseconds than this enter the slow log.

@@ -1,0 +1,70 @@
+//! Lua scripts and functions.
+//!
+//! They run under the token, so one at a time. Each worker compiles scripts into a Lua state of
+//! its own. Functions share one state, because a library's variables last from call to call.
+
+mod busy;
+mod cache;
+mod compiled;
+mod eval;
+mod function_commands;
+mod libraries;
+mod run;
+
+use minium_commands::prelude::*;
+use minium_lua::{Failure, Versions, Vm};
+use parking_lot::Mutex;
+
+use self::busy::Overrun;
+use self::cache::Cache;
+pub(crate) use self::compiled::Compiled;
+use self::libraries::Libraries;
+pub(crate) use self::run::ScriptState;
+use crate::REDIS_VERSION;
+use crate::executor::Call;
+use crate::info::Report;
+
+/// The Valkey release whose `server` table scripts get.
+const VALKEY_VERSION: &str = "9.1.0";
+
+#[derive(Default)]
+pub(crate) struct Scripting {
+    cache: Mutex<Cache>,
+    libraries: Libraries,
+    pub(crate) overrun: Overrun,
+}
+
+pub(crate) fn report_memory(call: &mut Call, report: &mut Report) {
+    let scripting = &call.server().scripting;
+    let (scripts, script_bytes) = scripting.cache.lock().size();
+    let (libraries, functions) = scripting.libraries.counts();
+    let eval_heap = call.server().total(|stats| stats.lua_heap_bytes.get());
+    report.field("used_memory_lua", eval_heap);
+    report.field("used_memory_vm_eval", eval_heap);
+    report.field("used_memory_scripts_eval", script_bytes);
+    report.field("number_of_cached_scripts", scripts);
+    report.field("number_of_functions", functions);
+    report.field("number_of_libraries", libraries);
+}
+
+fn new_vm() -> Vm {
+    Vm::new(Versions {
+        redis: REDIS_VERSION,
+        valkey: VALKEY_VERSION,
+    })
+}
+
+/// A whole error reply from the Lua crate.
+fn refusal(message: impl Into<Vec<u8>>) -> Error {
+    Error::Composed(message.into().into())
+}
+
+fn failed(failure: Failure) -> Error {
+    refusal(failure.message)
+}
+
+/// Reads the mode of a `FLUSH`. Either way there is little to free, so it is freed at once.
+fn is_flush_mode(args: &mut Args) -> bool {
+    let _ = args.keyword("SYNC") || args.keyword("ASYNC");
+    args.is_empty()
+}
