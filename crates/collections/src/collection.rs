@@ -118,6 +118,26 @@ impl<T: Collection> View<'_, T> {
     pub fn is_empty(self) -> bool {
         self.len() == 0
     }
+
+    /// Starts loading what lookups of several members need, so that their cache misses overlap.
+    #[inline]
+    pub fn prefetch_members<'m>(self, members: impl ExactSizeIterator<Item = &'m [u8]> + Clone) {
+        /// A smaller collection is likely to be in cache.
+        const MIN_LEN: usize = 4096;
+        /// More would push each other out of the cache before they are used.
+        const MAX_MEMBERS: usize = 256;
+
+        if let Self::Large(large) = self
+            && members.len() > 1
+            && self.len() >= MIN_LEN
+        {
+            let take_step = |step| {
+                let members = members.clone().take(MAX_MEMBERS);
+                members.fold(false, |more, member| large.prefetch(member, step) | more)
+            };
+            (0..).take_while(|&step| take_step(step)).for_each(drop);
+        }
+    }
 }
 
 impl<T> Clone for View<'_, T> {

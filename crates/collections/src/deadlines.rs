@@ -9,6 +9,9 @@ use crate::{Collection, Edit, UnixMillis, View, hash_bytes};
 /// A collection whose members can have deadlines. Only its large form holds any, and removing a
 /// member removes its deadline.
 pub trait Expiring: Collection {
+    /// The command that removes members, which is how their expiry is recorded.
+    const REMOVE_COMMAND: &'static str;
+
     fn has_member(view: View<'_, Self>, member: &[u8]) -> bool;
 
     /// True if the member was there.
@@ -34,6 +37,13 @@ impl<'a, T: Expiring> View<'a, T> {
     /// The members that have a deadline, the earliest first.
     pub fn member_deadlines(self) -> impl Iterator<Item = (&'a [u8], UnixMillis)> {
         self.deadline_index().into_iter().flat_map(Index::iter)
+    }
+
+    /// The time after which no member is left, if all have deadlines.
+    pub fn final_deadline(self) -> Option<UnixMillis> {
+        let index = self.deadline_index()?;
+        let (deadline, _) = index.by_time.last()?;
+        (index.by_member.len() == self.len()).then_some(deadline)
     }
 
     #[inline]

@@ -1,9 +1,5 @@
 //! Variable-length integers, and byte strings prefixed with their length as one.
 
-use std::ops::Range;
-
-use crate::buffer::Buffer;
-
 const MORE: u8 = 0x80;
 
 /// The bytes that [`write_varint`] takes for `value`.
@@ -64,16 +60,6 @@ pub(crate) fn write_item<'a>(out: &'a mut [u8], item: &[u8]) -> &'a mut [u8] {
 pub(crate) fn read_item(bytes: &[u8]) -> Option<(&[u8], &[u8])> {
     let (len, rest) = read_varint(bytes)?;
     rest.split_at_checked(len)
-}
-
-/// Replaces `range` of `buffer` with `items`.
-#[inline]
-pub(crate) fn splice_items(buffer: &mut impl Buffer, range: Range<usize>, items: &[&[u8]]) {
-    let len = items.iter().map(|item| item_len(item)).sum();
-    let mut out = buffer.splice(range, len);
-    for item in items {
-        out = write_item(out, item);
-    }
 }
 
 /// Compares members without a call for the usual short ones.

@@ -37,6 +37,10 @@ impl<K: Copy + Ord> SortedRuns<K> {
         self.runs.first().map(|run| run[0])
     }
 
+    pub(crate) fn last(&self) -> Option<K> {
+        self.runs.last()?.last().copied()
+    }
+
     #[inline]
     pub(crate) fn contains(&self, key: K) -> bool {
         self.run_around(key).binary_search(&key).is_ok()

@@ -11,12 +11,16 @@ mod extended_float;
 mod index_range;
 pub mod key_spec;
 mod pop;
+mod sample;
 mod scan;
 mod spec;
 
 mod generic;
 mod geo;
+mod hash;
 mod list;
+mod member_expiry;
+mod set;
 
 mod sort;
 mod sorted_set;

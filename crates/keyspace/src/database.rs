@@ -12,6 +12,9 @@ const NEVER: UnixMillis = UnixMillis::MAX;
 #[repr(C)]
 pub(crate) struct Database {
     pub(crate) table: Table,
+    /// Where expired members may not be deleted yet, copies of their entries without them. A copy
+    /// shares most pages with its entry, and lasts until that changes.
+    masks: Option<Box<Table>>,
     /// For equal ranges of tags, a time before which no key or member in the range expires.
     due: Vec<UnixMillis>,
     /// The least of `due`, if there are any.
@@ -32,6 +35,7 @@ impl Database {
 
     #[inline]
     pub(crate) fn remove(&mut self, slot: usize) -> Entry {
+        self.unmask(slot);
         let entry = self.table.remove(slot);
         self.deadline_changed(entry.tag(), entry.deadline(), None);
         entry
@@ -43,6 +47,39 @@ impl Database {
         let (tag, old) = (entry.tag(), entry.deadline());
         entry.set_deadline(deadline);
         self.deadline_changed(tag, old, deadline);
+    }
+
+    /// The copy that readers see in place of an entry, made now if there is none.
+    pub(crate) fn mask(&mut self, slot: usize) -> &mut Entry {
+        let (entry, masks) = (self.table.at(slot), self.masks.get_or_insert_default());
+        let found = masks.find(entry.tag(), entry.key());
+        let slot = found.unwrap_or_else(|| masks.insert(entry.clone()));
+        let mask = masks.at_mut(slot);
+        mask.set_usage(entry.usage());
+        mask
+    }
+
+    /// An entry's mask if it has one, or else the entry.
+    #[inline]
+    pub(crate) fn masked(&self, slot: usize) -> &Entry {
+        let entry = self.table.at(slot);
+        let mask = self
+            .masks
+            .as_ref()
+            .and_then(|masks| Some(masks.at(masks.find(entry.tag(), entry.key())?)));
+        mask.unwrap_or(entry)
+    }
+
+    /// Drops the mask of an entry that is about to change.
+    #[inline]
+    pub(crate) fn unmask(&mut self, slot: usize) {
+        if let Some(masks) = &mut self.masks {
+            let entry = self.table.at(slot);
+            if let Some(slot) = masks.find(entry.tag(), entry.key()) {
+                masks.remove(slot);
+            }
+            self.masks.take_if(|masks| masks.is_empty());
+        }
     }
 
     /// Makes sure that a sweep visits `tag` once `deadline` has passed.

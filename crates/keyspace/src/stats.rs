@@ -33,13 +33,19 @@ pub struct Stats {
     pub hits: Counter,
     pub misses: Counter,
     pub expired_keys: Counter,
+    pub expired_members: Counter,
     /// Never reset, because the save rules count from it.
     pub changes: Counter,
 }
 
 impl Stats {
     pub(crate) fn reset(&self) {
-        for counter in [&self.hits, &self.misses, &self.expired_keys] {
+        for counter in [
+            &self.hits,
+            &self.misses,
+            &self.expired_keys,
+            &self.expired_members,
+        ] {
             counter.reset();
         }
     }

@@ -59,6 +59,8 @@ impl Collection for Hash {
 }
 
 impl Expiring for Hash {
+    const REMOVE_COMMAND: &'static str = "HDEL";
+
     fn has_member(view: View<'_, Self>, name: &[u8]) -> bool {
         view.get(name).is_some()
     }
@@ -123,6 +125,19 @@ impl Edit<'_, Hash> {
             hash.deadlines.remove(name);
         }
         self.insert_keeping_deadline(name, value)
+    }
+
+    /// Sets fields and clears their deadlines. Returns how many are new.
+    #[inline]
+    pub fn insert_all<'f>(
+        &mut self,
+        fields: impl ExactSizeIterator<Item = Pair<'f>> + Clone,
+    ) -> usize {
+        self.view()
+            .prefetch_members(fields.clone().map(|(name, _)| name));
+        fields
+            .filter(|(name, value)| self.insert(name, value))
+            .count()
     }
 
     /// Sets a field. True if it is new.

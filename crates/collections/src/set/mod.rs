@@ -136,6 +136,8 @@ impl Collection for Set {
 }
 
 impl Expiring for Set {
+    const REMOVE_COMMAND: &'static str = "SREM";
+
     fn has_member(view: View<'_, Self>, member: &[u8]) -> bool {
         view.contains(member)
     }

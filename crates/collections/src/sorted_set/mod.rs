@@ -72,6 +72,8 @@ impl Collection for SortedSet {
 }
 
 impl Expiring for SortedSet {
+    const REMOVE_COMMAND: &'static str = "ZREM";
+
     fn has_member(view: View<'_, Self>, member: &[u8]) -> bool {
         view.score(member).is_some()
     }

@@ -85,6 +85,10 @@ pub(super) fn stats(call: &mut Call, report: &mut Report) {
         server.keyspace.total(|stats| &stats.expired_keys),
     );
     report.field(
+        "expired_subkeys",
+        server.keyspace.total(|stats| &stats.expired_members),
+    );
+    report.field(
         "evicted_scripts",
         server.total(|stats| stats.evicted_scripts.get()),
     );

@@ -9,7 +9,7 @@ use crate::{Event, Key, Keyspace, Txn};
 /// Bounds the time for which one sweep holds its shard.
 const RANGES_PER_SWEEP: usize = 16;
 
-/// What becomes of a key whose deadline has passed.
+/// What becomes of a key or a member whose deadline has passed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Expiry {
     Delete,
@@ -17,6 +17,12 @@ pub enum Expiry {
     Hide,
     /// It lives on: recorded effects say when it went.
     Ignore,
+}
+
+#[derive(Default)]
+struct DueKeys {
+    expired: Vec<Box<[u8]>>,
+    with_due_members: Vec<Box<[u8]>>,
 }
 
 impl Keyspace {
@@ -45,18 +51,20 @@ impl Txn<'_> {
         }
         for db in 0..self.locks.get(shard).used_databases() {
             self.in_db(db, |txn| {
-                for key in txn.take_due_keys(shard) {
+                let due = txn.take_due_keys(shard);
+                for key in due.expired {
                     txn.locate(Key::new(&key), Intent::Write);
                 }
+                txn.sweep_members(&due.with_due_members);
             });
         }
     }
 
     /// The keys in some due ranges that need a visit. The others there are scheduled anew.
-    fn take_due_keys(&mut self, shard: usize) -> Vec<Box<[u8]>> {
+    fn take_due_keys(&mut self, shard: usize) -> DueKeys {
         let now = self.now;
         let database = self.database(shard);
-        let (mut due, mut later) = (Vec::new(), Vec::new());
+        let (mut due, mut later) = (DueKeys::default(), Vec::new());
         for tags in database.take_due(now, RANGES_PER_SWEEP) {
             database
                 .table
@@ -64,7 +72,17 @@ impl Txn<'_> {
                 .for_each(|(_, entry)| entry.prefetch());
             for (_, entry) in database.table.range(tags) {
                 match entry.deadline() {
-                    Some(deadline) if deadline < now => due.push(entry.key().into()),
+                    Some(deadline) if deadline < now => {
+                        due.expired.push(entry.key().into());
+                        continue;
+                    }
+                    Some(deadline) => later.push((entry.tag(), deadline)),
+                    None => {}
+                }
+                match entry.next_member_deadline() {
+                    Some(deadline) if deadline < now => {
+                        due.with_due_members.push(entry.key().into())
+                    }
                     Some(deadline) => later.push((entry.tag(), deadline)),
                     None => {}
                 }

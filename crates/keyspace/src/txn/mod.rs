@@ -1,6 +1,7 @@
 //! Transactions: the only way to the data.
 
 mod expire;
+mod expire_members;
 mod log;
 mod prefetch;
 mod read;

@@ -2,7 +2,8 @@
 
 use minium_collections::{Bytes, Collection, Entry, USAGE_BITS, View};
 
-use crate::{Error, Event, EventClass, Key, Result, Txn};
+use super::expire_members::has_due_members;
+use crate::{Error, Event, EventClass, Expiry, Key, Result, Txn};
 
 /// Why a key is looked up.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -16,21 +17,22 @@ impl Txn<'_> {
     #[inline]
     pub fn get(&mut self, key: Key) -> Option<&Entry> {
         let slot = self.locate_counted(key)?;
-        Some(self.use_entry(key, slot))
+        self.use_entry(key, slot);
+        Some(self.visible(key, slot))
     }
 
     /// Reads a key's type or deadline. This counts as a hit or a miss, but not as a use.
     #[inline]
     pub fn inspect(&mut self, key: Key) -> Option<&Entry> {
         let slot = self.locate_counted(key)?;
-        Some(self.database(key.shard()).table.at(slot))
+        Some(self.visible(key, slot))
     }
 
     /// Looks at a key on the way to a write, counting nothing.
     #[inline]
     pub fn peek(&mut self, key: Key) -> Option<&Entry> {
         let slot = self.locate(key, Intent::Read)?;
-        Some(self.database(key.shard()).table.at(slot))
+        Some(self.visible(key, slot))
     }
 
     /// Looks at a collection on the way to a write, counting nothing.
@@ -63,7 +65,7 @@ impl Txn<'_> {
         // A later key's expiry may have moved an earlier one, so look again.
         let entry = |key: &Key| {
             let table = &self.locks.get(key.shard()).database(self.db)?.table;
-            Some(table.at(table.find(key.tag(), key)?))
+            Some(self.visible(*key, table.find(key.tag(), key)?))
         };
         keys.iter()
             .zip(found)
@@ -95,14 +97,26 @@ impl Txn<'_> {
         let now = self.now;
         let table = &self.locks.get_mut(key.shard()).database(self.db)?.table;
         let slot = table.find(key.tag(), &key)?;
-        if table
-            .at(slot)
-            .deadline()
-            .is_some_and(|deadline| deadline < now)
-        {
+        let entry = table.at(slot);
+        if entry.deadline().is_some_and(|deadline| deadline < now) {
             return self.meet_expired(key, slot, intent);
         }
+        if has_due_members(entry, now) {
+            return self.meet_due_members(key, slot, intent);
+        }
         Some(slot)
+    }
+
+    /// A located entry as readers see it.
+    #[inline]
+    fn visible(&self, key: Key, slot: usize) -> &Entry {
+        let database = self.locks.get(key.shard()).database(self.db);
+        let database = database.expect("a located key's database");
+        if self.policy.expiry == Expiry::Hide {
+            database.masked(slot)
+        } else {
+            database.table.at(slot)
+        }
     }
 
     #[inline]

@@ -182,6 +182,7 @@ impl Txn<'_> {
     /// The way to an entry that is about to change in place.
     #[inline]
     pub(super) fn entry_to_change(&mut self, key: Key, slot: usize) -> &mut Entry {
+        self.database(key.shard()).unmask(slot);
         self.use_entry(key, slot)
     }
 
