@@ -44,6 +44,14 @@ impl ExtendedFloat {
         (parsed.value.is_finite() && !vanished).then_some(Self(parsed.value))
     }
 
+    pub(crate) fn largest() -> Self {
+        Self(X87DoubleExtended::largest())
+    }
+
+    pub(crate) fn minus(self, other: Self) -> Self {
+        Self((self.0 - other.0).value)
+    }
+
     pub(crate) fn is_finite(self) -> bool {
         self.0.is_finite()
     }

@@ -183,6 +183,17 @@ impl<'a> Reply<'a> {
         }
     }
 
+    /// A number with more digits than a double keeps.
+    pub fn double_text(&mut self, text: &[u8]) {
+        match (&mut self.target, self.protocol) {
+            (_, Protocol::Resp2) => self.bulk(text),
+            (Target::Wire(out), _) => write_line(out, b',', text),
+            (Target::Sink(sink), _) => {
+                sink.double(minium_text::parse_float(text).unwrap_or(f64::NAN))
+            }
+        }
+    }
+
     pub fn boolean(&mut self, value: bool) {
         match (&mut self.target, self.protocol) {
             (_, Protocol::Resp2) => self.flag(value),

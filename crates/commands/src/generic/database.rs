@@ -31,6 +31,9 @@ fn scan(txn: &mut Txn, args: &mut Args, reply: &mut Reply) -> Result {
     let mut wanted_type: Option<&[u8]> = None;
     let options = ScanOptions::parse(args, |option, args| match option {
         b"TYPE" => args.parse().map(|name| wanted_type = Some(name)),
+        b"NOVALUES" => Err(Error::Fixed(
+            "ERR NOVALUES option can only be used in HSCAN",
+        )),
         _ => Err(Error::SYNTAX),
     })?;
 

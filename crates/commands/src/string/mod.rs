@@ -1,9 +1,11 @@
 //! Strings and counters.
 
+mod bounded;
 mod counter;
 mod get;
 mod range;
 mod set;
+mod subsequence;
 
 use crate::prelude::*;
 
