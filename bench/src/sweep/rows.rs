@@ -229,3 +229,40 @@ pub const GROUPS: &[(&str, &str, &[&str])] = &[
         "PFMERGE t:{k} k:{k}",
     ]),
 ];
+
+#[cfg(test)]
+mod tests {
+    use minium_commands::Flags;
+    use minium_engine::table::TABLE;
+
+    use super::GROUPS;
+
+    /// Commands that need more than a template: a second server, or a receipt from a reply.
+    /// The queue commands are timed among the scenarios.
+    const EXEMPT: &[&str] = &[
+        "migrate",
+        "pfdebug",
+        "queue.ack",
+        "queue.extend",
+        "queue.nack",
+    ];
+
+    #[test]
+    fn every_data_command_has_a_row() {
+        let rows = GROUPS.iter().flat_map(|(_, _, rows)| rows.iter());
+        let swept: Vec<_> = rows
+            .flat_map(|row| row.split("; "))
+            .filter_map(|command| command.split(' ').next())
+            .collect();
+        let missing: Vec<_> = TABLE
+            .all()
+            .map(|command| command.spec)
+            .filter(|spec| spec.flags.intersects(Flags::READONLY | Flags::WRITE))
+            .filter(|spec| !["server", "scripting"].contains(&spec.group.name))
+            .filter_map(|spec| spec.name.split('|').next())
+            .filter(|name| !EXEMPT.contains(name))
+            .filter(|name| !swept.iter().any(|swept| swept.eq_ignore_ascii_case(name)))
+            .collect();
+        assert!(missing.is_empty(), "add rows for {missing:?}");
+    }
+}

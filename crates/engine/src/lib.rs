@@ -7,6 +7,7 @@ mod client;
 mod commands;
 mod executor;
 mod info;
+mod listeners;
 mod maintenance;
 mod pubsub;
 mod scripting;

@@ -1,18 +1,18 @@
 //! What all threads share, and starting and stopping them.
 
 use std::io;
-use std::net::SocketAddr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use minium_keyspace::{Clock, Keyspace};
-use minium_net::Listener;
+use minium_net::TlsServer;
 use parking_lot::{Condvar, Mutex};
 
 use crate::blocking::BlockedClients;
 use crate::client::Clients;
+use crate::listeners::Listeners;
 use crate::maintenance;
 use crate::pubsub::PubSub;
 use crate::scripting::Scripting;
@@ -23,7 +23,11 @@ use crate::worker::{Mailbox, Worker};
 #[derive(Debug, thiserror::Error)]
 pub enum StartError {
     #[error("cannot listen on {0}: {1}")]
-    Listen(SocketAddr, io::Error),
+    Listen(String, io::Error),
+    #[error("there is nowhere to listen: set bind and a port, or unixsocket")]
+    NowhereToListen,
+    #[error("{0}")]
+    Tls(io::Error),
     #[error("cannot start the I/O driver: {0}")]
     Driver(io::Error),
     #[error("cannot start a thread: {0}")]
@@ -42,6 +46,7 @@ pub struct Server {
     /// Forty hexadecimal digits that name this run.
     pub(crate) run_id: String,
     pub(crate) driver_name: &'static str,
+    pub(crate) tls: Option<TlsServer>,
     mailboxes: Vec<Arc<Mailbox>>,
     threads: Mutex<Vec<JoinHandle<()>>>,
     stopping: AtomicBool,
@@ -51,25 +56,27 @@ pub struct Server {
 impl Server {
     /// Listens, and serves on threads of its own until [`Self::stop`].
     pub fn start(settings: Settings) -> Result<Arc<Self>, StartError> {
-        let listeners = listen(&settings)?;
-        let addresses: Vec<_> = listeners
-            .iter()
-            .filter_map(Listener::local_addr)
-            .map(|a| a.to_string())
-            .collect();
-        let seeds = minium_net::drivers(settings.io_driver, listeners, settings.threads.get())
+        let Listeners {
+            sockets,
+            addresses,
+            tls,
+        } = Listeners::open(&settings)?;
+        let seeds = minium_net::drivers(settings.io_driver, sockets, settings.threads.get())
             .map_err(StartError::Driver)?;
 
         let mailboxes: Vec<_> = seeds
             .iter()
             .map(|seed| Arc::new(Mailbox::new(seed.waker())))
             .collect();
-        let server = Arc::new(Self::new(
-            settings,
-            Clock::system(),
-            seeds[0].name(),
-            mailboxes.clone(),
-        ));
+        let server = Arc::new(Self {
+            tls,
+            ..Self::new(
+                settings,
+                Clock::system(),
+                seeds[0].name(),
+                mailboxes.clone(),
+            )
+        });
         tracing::info!(
             "Minium {} listens on {} with {} {} worker(s)",
             crate::MINIUM_VERSION,
@@ -112,6 +119,7 @@ impl Server {
             started: Instant::now(),
             run_id: random_id(),
             driver_name,
+            tls: None,
             mailboxes,
             threads: Mutex::default(),
             stopping: AtomicBool::new(false),
@@ -173,19 +181,6 @@ impl Server {
     pub(crate) fn total(&self, figure: impl Fn(&ThreadStats) -> u64) -> u64 {
         self.stats.lock().iter().map(|stats| figure(stats)).sum()
     }
-}
-
-fn listen(settings: &Settings) -> Result<Vec<Listener>, StartError> {
-    let mut listeners = Vec::new();
-    for address in settings.bind.0.iter().filter(|_| settings.port.get() != 0) {
-        let socket = SocketAddr::new(address.ip, settings.port.get() as u16);
-        match Listener::tcp(socket, settings.tcp_backlog.get() as u32) {
-            Ok(listener) => listeners.push(listener),
-            Err(error) if address.optional && error.kind() != io::ErrorKind::AddrInUse => {}
-            Err(error) => return Err(StartError::Listen(socket, error)),
-        }
-    }
-    Ok(listeners)
 }
 
 pub(crate) fn random_id() -> String {

@@ -14,11 +14,8 @@ use socket2::{Domain, SockAddr, Socket, TcpKeepalive, Type};
 use crate::tls::Session;
 use crate::{Peer, TlsServer};
 
-/// A silent peer is probed after five minutes, and given up five minutes later.
-pub(crate) const KEEPALIVE: TcpKeepalive = TcpKeepalive::new()
-    .with_time(Duration::from_secs(300))
-    .with_interval(Duration::from_secs(100))
-    .with_retries(3);
+pub(crate) const KEEPALIVE: Duration = Duration::from_secs(300);
+const KEEPALIVE_PROBES: u32 = 3;
 
 /// The kernel lowers this to its own limit.
 const UNIX_BACKLOG: i32 = 4096;
@@ -48,7 +45,7 @@ impl Listener {
         }
         // Accepted sockets inherit these, which saves five system calls a connection.
         socket.set_tcp_nodelay(true)?;
-        socket.set_tcp_keepalive(&KEEPALIVE)?;
+        keep_alive(&socket, KEEPALIVE)?;
 
         socket.set_nonblocking(true)?;
         socket.bind(&address.into())?;
@@ -80,6 +77,12 @@ impl Listener {
             path: Some(path),
             tls: None,
         })
+    }
+
+    /// Probes a TCP client after this much silence instead of five minutes; zero never does.
+    pub fn with_keepalive(self, silence: Duration) -> io::Result<Self> {
+        keep_alive(&self.socket, silence)?;
+        Ok(self)
     }
 
     /// Makes every connection speak TLS, with whatever `tls` holds when it arrives.
@@ -133,8 +136,45 @@ impl Drop for Listener {
     }
 }
 
+/// The other end is probed after `silence`, and given up after as long again.
+pub(crate) fn keep_alive(socket: &Socket, silence: Duration) -> io::Result<()> {
+    if silence.is_zero() {
+        return socket.set_keepalive(false);
+    }
+    let interval = (silence / KEEPALIVE_PROBES).max(Duration::from_secs(1));
+    socket.set_tcp_keepalive(
+        &TcpKeepalive::new()
+            .with_time(silence)
+            .with_interval(interval)
+            .with_retries(KEEPALIVE_PROBES),
+    )
+}
+
 fn is_abandoned_socket(path: &Path) -> bool {
     fs::symlink_metadata(path).is_ok_and(|file| file.file_type().is_socket())
         && UnixStream::connect(path)
             .is_err_and(|error| error.kind() == ErrorKind::ConnectionRefused)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::net::TcpStream;
+
+    use super::*;
+
+    #[test]
+    fn accepted_sockets_inherit_the_listeners_options() {
+        for seconds in [0, 1, 60] {
+            let silence = Duration::from_secs(seconds);
+            let listener = Listener::tcp(([127, 0, 0, 1], 0).into(), 1).unwrap();
+            let listener = listener.with_keepalive(silence).unwrap();
+            listener.socket.set_nonblocking(false).unwrap();
+            let _client = TcpStream::connect(listener.local_addr().unwrap()).unwrap();
+
+            let socket = listener.accept().unwrap().socket;
+            assert!(socket.tcp_nodelay().unwrap());
+            assert_eq!(socket.keepalive().unwrap(), seconds > 0);
+            assert!(seconds == 0 || socket.tcp_keepalive_time().unwrap() == silence);
+        }
+    }
 }

@@ -10,7 +10,7 @@ use rustls::ClientConnection;
 use socket2::Socket;
 
 use crate::TlsClient;
-use crate::listener::{Arrival, KEEPALIVE};
+use crate::listener::{Arrival, KEEPALIVE, keep_alive};
 use crate::tls::Session;
 
 /// A blocking connection over TCP, TLS or a Unix socket. A read or write that outlasts its
@@ -51,7 +51,7 @@ impl Stream {
         }
         let socket = Socket::from(outcome?);
         socket.set_tcp_nodelay(true)?;
-        socket.set_tcp_keepalive(&KEEPALIVE)?;
+        keep_alive(&socket, KEEPALIVE)?;
 
         let mut stream = Self { socket, tls: None };
         stream.set_timeout(Some(timeout))?;

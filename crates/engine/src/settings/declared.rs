@@ -3,9 +3,10 @@
 use std::path::PathBuf;
 
 use minium_collections::stream::Retention;
-use minium_net::DriverKind;
+use minium_net::{ClientAuth, DriverKind, TlsProtocols};
 
 use super::*;
+use crate::listeners::{FileMode, reload_tls};
 use crate::pubsub::KeyspaceEvents;
 
 const MB: i64 = 1 << 20;
@@ -21,10 +22,33 @@ settings! {
     bind: Addresses = "127.0.0.1 -::1", at_startup();
     /// How many connections may wait to be accepted.
     tcp_backlog: Integer<0, { i32::MAX as i64 }> = "511", at_startup();
+    /// After how many silent seconds a client is probed, to notice a dead one. 0 never probes.
+    tcp_keepalive: Integer<0, 32_767> = "300", at_startup();
+    /// The path of a Unix socket to listen on.
+    unixsocket: PathBuf = "", at_startup();
+    /// The Unix socket's permissions, in octal. 0 leaves them to the umask.
+    unixsocketperm: FileMode = "0", at_startup();
     /// The number of workers. 0 means one for each core.
     threads: Threads = "0", at_startup();
     /// `io_uring`, `mio`, or `auto` for io_uring wherever it is allowed.
     io_driver: DriverKind = "auto", at_startup();
+
+    // TLS
+
+    /// The TLS port, on the addresses of `bind`. 0 turns TLS off.
+    tls_port: Integer<0, 65_535> = "0", at_startup();
+    /// The server's certificate chain, in PEM. Setting any TLS file, even to the same name, reloads them all.
+    tls_cert_file: PathBuf = "", on_change(reload_tls);
+    /// The certificate's private key, in PEM and not encrypted.
+    tls_key_file: PathBuf = "", on_change(reload_tls);
+    /// The authorities whose certificates are trusted, in PEM.
+    tls_ca_cert_file: PathBuf = "", on_change(reload_tls);
+    /// A folder of more trusted authorities.
+    tls_ca_cert_dir: PathBuf = "", on_change(reload_tls);
+    /// Whether clients must show a certificate: `yes`, `no` or `optional`.
+    tls_auth_clients: ClientAuth = "yes", on_change(reload_tls);
+    /// The versions of TLS that are allowed.
+    tls_protocols: TlsProtocols = "TLSv1.2 TLSv1.3", on_change(reload_tls);
 
     // Data
 
