@@ -14,7 +14,8 @@ fn lists_behave_as_in_redis() {
         exact("LINDEX {key} {index}"),
         exact("LRANGE {key} {index} {index}"),
         exact("LPOS {key} {value} {?RANK index} {?COUNT count} {?MAXLEN index}"),
-        exact("LSET {key} {index} {value}"),
+        // Redis cuts this index to 32 bits while a list is small.
+        exact("LSET {key} {count|number} {value}"),
         exact("LINSERT {key} {BEFORE|AFTER|after|BESIDE} {value} {value}"),
         exact("LREM {key} {index} {value}"),
         exact("LTRIM {key} {small|index} {-1|-2|index}"),

@@ -78,7 +78,8 @@ fn timeless(template: &'static str) -> Rule {
     custom(template, |pair, command| {
         same_but_for(pair, command, |before, value| match value {
             Value::Int(number) => {
-                TIMES.contains(number) || is_one_of(before.last(), &["radix-tree-nodes"])
+                TIMES.contains(number)
+                    || is_one_of(before.last(), &["radix-tree-keys", "radix-tree-nodes"])
             }
             _ => false,
         });

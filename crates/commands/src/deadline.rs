@@ -4,6 +4,7 @@ use minium_collections::UnixMillis;
 use minium_text::parse_float;
 
 use crate::FromArgs;
+use crate::extended_float::ExtendedFloat;
 use crate::prelude::*;
 
 /// How a number stands for a deadline.
@@ -131,7 +132,11 @@ impl Timeout {
 impl FromArgs<'_> for Timeout {
     fn from_args(args: &mut Args) -> Result<Self> {
         let error = Error::Fixed("ERR timeout is not a float or out of range");
-        let millis = (parse_float(args.parse()?).ok_or(error)? * 1000.0).ceil();
+        let text = args.parse()?;
+        // Redis reads 80 bits here, so a number beyond 64 is still a number.
+        let seconds =
+            parse_float(text).or_else(|| ExtendedFloat::parse(text).map(ExtendedFloat::to_f64));
+        let millis = (seconds.ok_or(error)? * 1000.0).ceil();
         if millis >= i64::MAX as f64 {
             return Err(Self::OUT_OF_RANGE);
         }

@@ -1,7 +1,7 @@
 //! The 80-bit arithmetic of `INCRBYFLOAT`, in which 0.1 + 0.2 prints as 0.3.
 
-use rustc_apfloat::ieee::X87DoubleExtended;
-use rustc_apfloat::{Float, Round, Status};
+use rustc_apfloat::ieee::{Double, X87DoubleExtended};
+use rustc_apfloat::{Float, FloatConvert, Round, Status};
 
 use crate::FromArgs;
 use crate::prelude::*;
@@ -54,6 +54,12 @@ impl ExtendedFloat {
 
     pub(crate) fn is_finite(self) -> bool {
         self.0.is_finite()
+    }
+
+    /// The nearest 64-bit number, which may be infinite.
+    pub(crate) fn to_f64(self) -> f64 {
+        let narrow: Double = self.0.convert(&mut false).value;
+        f64::from_bits(narrow.to_bits() as u64)
     }
 
     pub(crate) fn checked_add(self, other: Self) -> Result<Self> {

@@ -38,10 +38,14 @@ impl Error {
         Self::Composed(format!("ERR {text}").into_bytes().into())
     }
 
-    /// An error that quotes a client's bytes. The first part starts with the code.
+    /// An error that quotes a client's bytes. The first part starts with the code. As in Redis, a
+    /// part ends at its first zero byte.
     #[cold]
     pub fn concat(parts: &[&[u8]]) -> Self {
-        Self::Composed(parts.concat().into())
+        let bytes = parts
+            .iter()
+            .flat_map(|part| part.iter().take_while(|&&byte| byte != 0));
+        Self::Composed(bytes.copied().collect())
     }
 
     /// The error reply. Where waiting is impossible, that is an error too.

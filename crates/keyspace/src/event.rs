@@ -26,6 +26,8 @@ pub struct Event {
     pub name: &'static str,
     /// Whether watchers, waiters and client caches hear of the change.
     pub(crate) signals: bool,
+    /// Whether it adds to the number of changes since the last save.
+    pub(crate) counts: bool,
 }
 
 impl Event {
@@ -41,6 +43,7 @@ impl Event {
             class,
             name,
             signals: true,
+            counts: true,
         }
     }
 
@@ -70,6 +73,14 @@ impl Event {
 
     pub const fn stream(name: &'static str) -> Self {
         Self::new(EventClass::STREAM, name)
+    }
+
+    /// The same event, as the second half of a change that has been counted.
+    pub const fn uncounted(self) -> Self {
+        Self {
+            counts: false,
+            ..self
+        }
     }
 
     /// The same notification, for a change that watchers, waiters and caches do not hear of.

@@ -76,10 +76,14 @@ fn transfer(
         check_room(list, 1)?;
         Ok(list.push(to, &element))
     })?;
-    txn.update_existing(source, pop_event(from), |list: &mut Edit<List>| {
-        list.discard(from, 1);
-        Ok(())
-    })?;
+    txn.update_existing(
+        source,
+        pop_event(from).uncounted(),
+        |list: &mut Edit<List>| {
+            list.discard(from, 1);
+            Ok(())
+        },
+    )?;
     if let Patience::Until(_) = patience {
         txn.log(&[b"LMOVE", &source, &destination, name(from), name(to)]);
     }

@@ -5,7 +5,7 @@ use minium_text::NumberText;
 
 use super::delivery::{MAX_DELIVERIES, idle_time};
 use super::id::{self, take_counted};
-use super::{find_group, no_key_or_group, read_stream, update_stream, write_each};
+use super::{find_group, peek_stream, read_stream, update_stream, write_each};
 use crate::Word;
 use crate::prelude::*;
 
@@ -33,6 +33,7 @@ fn xack(txn: &mut Txn, args: &mut Args, reply: &mut Reply) -> Result {
     syntax = "key group SILENT|FAIL|FATAL IDS numids id [id ...] [RETRYCOUNT count] [FORCE]")]
 fn xnack(txn: &mut Txn, args: &mut Args, reply: &mut Reply) -> Result {
     let (key, name, mode) = args.parse::<(Key, &[u8], Word)>()?;
+    find_group(peek_stream(txn, key)?, key, name)?;
     let recount: fn(u64) -> u64 = match &*mode {
         b"SILENT" => |deliveries| deliveries.saturating_sub(1),
         b"FAIL" => |deliveries| deliveries,
@@ -64,13 +65,15 @@ fn xnack(txn: &mut Txn, args: &mut Args, reply: &mut Reply) -> Result {
             }
         }
     }
-    let ids = ids.ok_or(Error::Fixed("ERR syntax error, expected IDS keyword"))?;
+    let ids = ids
+        .ok_or(Error::Fixed("ERR syntax error, expected IDS keyword"))?
+        .parse()?;
 
     // This signals, so that readers who wait to claim are woken.
-    let released = update_stream(txn, key, Event::UNNAMED, |stream, changed| {
-        let released = stream.with_group(name, |stream, group| {
-            let mut released = 0;
-            for id in ids.parse()? {
+    let mut released = 0;
+    update_stream(txn, key, Event::UNNAMED, |stream, changed| {
+        stream.with_group(name, |stream, group| {
+            for id in ids {
                 let so_far = match group.pending(id) {
                     Some(pending) => pending.deliveries,
                     None if force && stream.get(id).is_some() => 0,
@@ -78,17 +81,12 @@ fn xnack(txn: &mut Txn, args: &mut Args, reply: &mut Reply) -> Result {
                 };
                 group.release(id, set_count.unwrap_or_else(|| recount(so_far)));
                 released += 1;
-                *changed = true;
             }
-            Ok(released)
         });
-        released.transpose()
+        *changed = released > 0;
+        Ok(())
     })?;
-    reply.count(
-        released
-            .flatten()
-            .ok_or_else(|| no_key_or_group(key, name))?,
-    );
+    reply.count(released);
     Ok(())
 }
 

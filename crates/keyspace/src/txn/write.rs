@@ -214,7 +214,9 @@ impl Txn<'_> {
     /// The running command has changed `key`.
     #[inline]
     fn changed(&mut self, key: Key, event: Event) {
-        self.mark_changed();
+        if event.counts {
+            self.mark_changed();
+        }
         self.announce(key, event);
     }
 
