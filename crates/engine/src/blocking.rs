@@ -28,6 +28,15 @@ impl BlockedClients {
     pub(crate) fn count(&self) -> usize {
         self.count.load(Relaxed)
     }
+
+    /// Counts one client more, or one less.
+    pub(crate) fn adjust(&self, blocked: bool) {
+        if blocked {
+            self.count.fetch_add(1, Relaxed);
+        } else {
+            self.count.fetch_sub(1, Relaxed);
+        }
+    }
 }
 
 /// Only one party gets a waiter out of `Waiting`: a server, the timeout or a disconnect.
@@ -112,7 +121,6 @@ impl Client {
         on_timeout: OnTimeout,
         keys: Option<AwaitedKeys>,
     ) -> Arc<Waiter> {
-        server.blocked.count.fetch_add(1, Relaxed);
         let waiter = Arc::new(Waiter {
             handle: Arc::clone(&self.handle),
             protocol: self.protocol,
@@ -121,7 +129,11 @@ impl Client {
             state: Mutex::new(State::Waiting),
             keys,
         });
-        Arc::clone(self.waiter.insert(waiter))
+        self.waiter = Some(Arc::clone(&waiter));
+        // Whoever sees the client counted may unblock it at once.
+        self.publish_status();
+        server.blocked.adjust(true);
+        waiter
     }
 }
 
@@ -184,7 +196,7 @@ impl Waiter {
         for (key, ticket) in self.places() {
             server.keyspace.leave_line(key, ticket);
         }
-        server.blocked.count.fetch_sub(1, Relaxed);
+        server.blocked.adjust(false);
         Some(reply)
     }
 

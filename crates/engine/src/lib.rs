@@ -7,6 +7,7 @@ mod client;
 mod commands;
 mod executor;
 mod info;
+mod insight;
 mod listeners;
 mod maintenance;
 mod pubsub;
@@ -16,6 +17,7 @@ mod session;
 pub mod settings;
 mod stats;
 pub mod table;
+mod tracking;
 mod worker;
 
 pub use server::{Server, StartError};

@@ -1,39 +1,63 @@
 //! The thread that does what no command asks for.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use minium_keyspace::SHARD_COUNT;
+use minium_keyspace::{Expiry, SHARD_COUNT};
 
 use crate::Server;
 use crate::executor::Executor;
 
-const IDLE_REST: Duration = Duration::from_millis(100);
-/// After a round that found work, so that a wave of deadlines is cleared in small steps.
+const ROUND: Duration = Duration::from_millis(100);
+/// After a sweep that left work, so that a wave of deadlines is cleared in small steps.
 const BUSY_REST: Duration = Duration::from_millis(10);
 
 pub(crate) fn run(server: &Server) {
     let mut executor = Executor::new(server);
-    let mut rest = IDLE_REST;
+    let (mut rest, mut last_round) = (ROUND, Instant::now());
     while server.rest(rest) {
+        server.pause();
+        executor.refresh();
         rest = if expire(&mut executor) {
             BUSY_REST
         } else {
-            IDLE_REST
+            ROUND
         };
+
+        if last_round.elapsed() >= ROUND {
+            last_round = Instant::now();
+            server.sample_rates();
+            drop_idle_clients(&executor);
+        }
     }
 }
 
 /// Sweeps each shard once. True if any still has more that is due.
 fn expire(executor: &mut Executor) -> bool {
     let keyspace = &executor.server.keyspace;
-    executor.refresh();
+    if executor.txn.policy.expiry != Expiry::Delete {
+        return false;
+    }
     let mut unfinished = false;
     for shard in 0..SHARD_COUNT {
-        if keyspace.is_due(shard) && executor.txn.try_begin(&[shard as u16]) {
+        if keyspace.is_due(shard) && executor.try_begin(&[shard as u16], false) {
             executor.txn.sweep(shard);
             executor.commit();
             unfinished |= keyspace.is_due(shard);
         }
     }
     unfinished
+}
+
+fn drop_idle_clients(executor: &Executor) {
+    let (server, timeout_seconds) = (executor.server, executor.settings.timeout.0);
+    if timeout_seconds == 0 {
+        return;
+    }
+    let cutoff = server.keyspace.clock().now() - timeout_seconds * 1000;
+    for handle in server.clients.all() {
+        let status = handle.status.lock().clone();
+        if !status.may_be_silent && status.traffic.last_active.max(handle.connected_at) < cutoff {
+            handle.kill(server);
+        }
+    }
 }

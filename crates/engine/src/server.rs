@@ -11,13 +11,15 @@ use minium_net::TlsServer;
 use parking_lot::{Condvar, Mutex};
 
 use crate::blocking::BlockedClients;
-use crate::client::Clients;
+use crate::client::{Clients, SharedPause};
+use crate::insight::Insight;
 use crate::listeners::Listeners;
 use crate::maintenance;
 use crate::pubsub::PubSub;
 use crate::scripting::Scripting;
 use crate::settings::{Settings, SharedSettings};
-use crate::stats::ThreadStats;
+use crate::stats::{Rates, ThreadStats};
+use crate::tracking::Tracking;
 use crate::worker::{Mailbox, Worker};
 
 #[derive(Debug, thiserror::Error)]
@@ -42,6 +44,10 @@ pub struct Server {
     pub(crate) pubsub: PubSub,
     pub(crate) scripting: Scripting,
     pub(crate) stats: Mutex<Vec<Arc<ThreadStats>>>,
+    pub(crate) rates: Rates,
+    pub(crate) insight: Insight,
+    pub(crate) tracking: Tracking,
+    pub(crate) pause: SharedPause,
     pub(crate) started: Instant,
     /// Forty hexadecimal digits that name this run.
     pub(crate) run_id: String,
@@ -116,6 +122,10 @@ impl Server {
             pubsub: PubSub::default(),
             scripting: Scripting::default(),
             stats: Mutex::default(),
+            rates: Rates::default(),
+            insight: Insight::default(),
+            tracking: Tracking::default(),
+            pause: SharedPause::default(),
             started: Instant::now(),
             run_id: random_id(),
             driver_name,
@@ -175,11 +185,6 @@ impl Server {
             .lock()
             .push(thread.map_err(StartError::Thread)?);
         Ok(())
-    }
-
-    /// The sum of a figure over all threads.
-    pub(crate) fn total(&self, figure: impl Fn(&ThreadStats) -> u64) -> u64 {
-        self.stats.lock().iter().map(|stats| figure(stats)).sum()
     }
 }
 

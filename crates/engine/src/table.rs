@@ -9,6 +9,7 @@ use minium_resp::Argv;
 
 use crate::commands::help;
 use crate::executor::Call;
+use crate::insight::Stopwatch;
 
 const INDEX_SLOTS: usize = 2048;
 /// How much of an unknown command its error repeats.
@@ -38,6 +39,8 @@ pub struct Command {
     pub(crate) handler: Handler,
     /// The words that name the command: 1, or 2 for a subcommand.
     pub(crate) name_words: usize,
+    /// See [`Stopwatch::is_quick`].
+    pub(crate) is_quick: bool,
 }
 
 impl Command {
@@ -178,6 +181,7 @@ impl Table {
                 subcommands: Vec::new(),
                 handler,
                 name_words,
+                is_quick: Stopwatch::is_quick(&spec),
             }
         };
         let mut by_name = BTreeMap::<&str, Command>::new();

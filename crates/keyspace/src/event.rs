@@ -83,6 +83,12 @@ impl Event {
         }
     }
 
+    /// Whether the server did this by itself, and not because a command said so.
+    pub fn is_housekeeping(self) -> bool {
+        self.class
+            .intersects(EventClass::EXPIRED | EventClass::EVICTED)
+    }
+
     /// The same notification, for a change that watchers, waiters and caches do not hear of.
     pub const fn unsignalled(self) -> Self {
         Self {
@@ -97,7 +103,7 @@ impl Event {
 pub enum Notice {
     Event(Event, OwnedKey),
     /// Cached copies of this key are stale.
-    Changed(OwnedKey),
+    Changed(Event, OwnedKey),
     /// All cached copies are stale.
     Flushed,
 }

@@ -152,6 +152,22 @@ impl Keyspace {
         })?
     }
 
+    /// The number of keys that are watched, and the number that are waited for.
+    pub fn interest_counts(&self) -> (usize, usize) {
+        let (mut watched, mut awaited) = (0, 0);
+        for shard in self
+            .shards
+            .iter()
+            .filter(|shard| shard.interesting_keys.load(Relaxed) != 0)
+        {
+            for interest in shard.interests.lock().iter() {
+                watched += usize::from(!interest.watchers.is_empty());
+                awaited += usize::from(!interest.waiters.is_empty());
+            }
+        }
+        (watched, awaited)
+    }
+
     /// Ends the offer of a ready key, so that its next change makes it ready again.
     pub fn close_offer(&self, key: &OwnedKey) {
         self.with_interest(key, false, |interest| interest.ready = false);

@@ -49,6 +49,12 @@ impl<'a> Argv<'a> {
         self.spans.iter().map(move |span| self.slice(*span))
     }
 
+    /// At least the total length of the arguments.
+    #[inline]
+    pub fn byte_len(&self) -> usize {
+        self.bytes.len()
+    }
+
     /// The arguments after the first `count`.
     pub fn skip(self, count: usize) -> Self {
         Self {

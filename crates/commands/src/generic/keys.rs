@@ -27,11 +27,13 @@ fn exists(txn: &mut Txn, args: &mut Args, reply: &mut Reply) -> Result {
 /// Marks keys as just used, and counts those that exist.
 #[command(generic, arity = -2, readonly, fast, keys = inspect(1).to(-1), syntax = "key [key ...]")]
 fn touch(txn: &mut Txn, args: &mut Args, reply: &mut Reply) -> Result {
+    let counted = std::mem::replace(&mut txn.counts_uses, true);
     reply.count(
         args.rest_keys()
             .filter(|&key| txn.get(key).is_some())
             .count(),
     );
+    txn.counts_uses = counted;
     Ok(())
 }
 

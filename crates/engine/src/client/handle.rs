@@ -8,6 +8,9 @@ use minium_net::{ConnectionId, Peer};
 use minium_resp::Protocol;
 use parking_lot::Mutex;
 
+use super::status::Status;
+use crate::Server;
+use crate::blocking::Waiter;
 use crate::worker::Mailbox;
 
 /// What a client has said about itself.
@@ -23,6 +26,8 @@ pub(crate) struct Handle {
     pub(crate) peer: Peer,
     pub(crate) connected_at: UnixMillis,
     pub(crate) profile: Mutex<Profile>,
+    pub(crate) status: Mutex<Status>,
+    killed: AtomicBool,
     /// The worker that serves the client, and the client's place there.
     home: Option<(Arc<Mailbox>, ConnectionId)>,
     /// Encoded messages, which the session sends between two replies.
@@ -43,6 +48,8 @@ impl Handle {
             peer,
             connected_at: now,
             profile: Mutex::default(),
+            status: Mutex::default(),
+            killed: AtomicBool::new(false),
             home,
             inbox: Mutex::default(),
             has_mail: AtomicBool::new(false),
@@ -67,6 +74,26 @@ impl Handle {
     pub(super) fn set_protocol(&self, protocol: Protocol) {
         self.resp3
             .store(protocol == Protocol::Resp3, Ordering::Relaxed);
+    }
+
+    /// The client's wait, if it is blocked.
+    pub(crate) fn waiter(&self) -> Option<Arc<Waiter>> {
+        self.status.lock().waiter.as_ref()?.upgrade()
+    }
+
+    /// Drops the connection. From now on the client is neither listed nor served.
+    pub(crate) fn kill(&self, server: &Server) {
+        self.killed.store(true, Ordering::Release);
+        server.clients.remove(self.id);
+        if let Some(waiter) = self.waiter() {
+            waiter.abandon(server);
+        }
+        self.wake();
+    }
+
+    #[inline]
+    pub(crate) fn is_killed(&self) -> bool {
+        self.killed.load(Ordering::Acquire)
     }
 
     /// Has the client's worker look at it soon.

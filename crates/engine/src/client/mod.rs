@@ -1,7 +1,10 @@
 //! A client: the state that its own commands use, and the handle through which others reach it.
 
 mod handle;
+mod output_limit;
+mod pause;
 mod registry;
+mod status;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -10,7 +13,10 @@ use minium_keyspace::{Db, OwnedKey, Watcher};
 use minium_resp::{Protocol, Request};
 
 pub(crate) use self::handle::Handle;
+pub use self::output_limit::OutputLimits;
+pub(crate) use self::pause::{Pause, SharedPause};
 pub(crate) use self::registry::Clients;
+pub(crate) use self::status::{Kind, Traffic};
 use crate::Server;
 use crate::blocking::Waiter;
 use crate::pubsub::Subscriptions;
@@ -33,6 +39,14 @@ impl Queue {
     }
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Replies {
+    On,
+    Off,
+    /// Off for this many commands.
+    Skipping(u8),
+}
+
 pub(crate) struct Client {
     pub(crate) handle: Arc<Handle>,
     pub(crate) db: Db,
@@ -44,6 +58,14 @@ pub(crate) struct Client {
     pub(crate) waiter: Option<Arc<Waiter>>,
     /// The connection closes once its replies have left.
     pub(crate) quitting: bool,
+    pub(crate) replies: Replies,
+    pub(crate) tracking: Option<Box<crate::tracking::Options>>,
+    pub(crate) monitoring: bool,
+    pub(crate) held_by_pause: bool,
+    pub(crate) never_evicted: bool,
+    pub(crate) touches_nothing: bool,
+    pub(crate) last_command: Option<&'static Command>,
+    pub(crate) traffic: Traffic,
 }
 
 #[derive(Default)]
@@ -64,6 +86,14 @@ impl Client {
             subscriptions: Subscriptions::default(),
             waiter: None,
             quitting: false,
+            replies: Replies::On,
+            tracking: None,
+            monitoring: false,
+            held_by_pause: false,
+            never_evicted: false,
+            touches_nothing: false,
+            last_command: None,
+            traffic: Traffic::default(),
         }
     }
 
@@ -89,6 +119,10 @@ impl Client {
         server.pubsub.unsubscribe_all(self);
         self.set_protocol(Protocol::Resp2);
         self.handle.profile.lock().name.clear();
+        self.stop_tracking(server);
+        self.stop_monitoring(server);
+        self.set_held_by_pause(server, false);
+        (self.replies, self.never_evicted, self.touches_nothing) = (Replies::On, false, false);
         self.queue = None;
         self.db = 0;
     }

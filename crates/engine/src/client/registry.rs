@@ -19,15 +19,22 @@ impl Clients {
         self.last_id.fetch_add(1, Ordering::Relaxed) + 1
     }
 
-    pub(crate) fn add(&self, handle: &Arc<Handle>) {
-        self.by_id.lock().insert(handle.id, Arc::clone(handle));
+    /// False if there are `limit` clients already.
+    pub(crate) fn try_add(&self, handle: &Arc<Handle>, limit: usize) -> bool {
+        let mut by_id = self.by_id.lock();
+        by_id.len() < limit && by_id.insert(handle.id, Arc::clone(handle)).is_none()
+    }
+
+    pub(crate) fn get(&self, id: u64) -> Option<Arc<Handle>> {
+        self.by_id.lock().get(&id).cloned()
+    }
+
+    /// Oldest first.
+    pub(crate) fn all(&self) -> Vec<Arc<Handle>> {
+        self.by_id.lock().values().cloned().collect()
     }
 
     pub(crate) fn remove(&self, id: u64) {
         self.by_id.lock().remove(&id);
-    }
-
-    pub(crate) fn count(&self) -> usize {
-        self.by_id.lock().len()
     }
 }

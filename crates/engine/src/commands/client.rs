@@ -3,6 +3,7 @@
 use minium_commands::Word;
 use minium_commands::prelude::*;
 
+use crate::client::Replies;
 use crate::executor::Call;
 
 /// Returns the connection's id.
@@ -86,4 +87,67 @@ fn label(what: &[u8], value: &[u8]) -> Result<String> {
         ]));
     }
     Ok(String::from_utf8_lossy(value).into_owned())
+}
+
+/// Turns replies on or off, or skips the next one.
+#[command(
+    connection,
+    name = "client|reply",
+    arity = 3,
+    noscript,
+    loading,
+    stale,
+    no_multi,
+    syntax = "ON|OFF|SKIP"
+)]
+fn replies(call: &mut Call, args: &mut Args, reply: &mut Reply) -> Result {
+    let replies = &mut call.client.replies;
+    match &*args.parse::<Word>()? {
+        b"ON" => *replies = Replies::On,
+        b"OFF" => *replies = Replies::Off,
+        b"SKIP" if *replies == Replies::Off => {}
+        b"SKIP" => *replies = Replies::Skipping(2),
+        _ => return Err(Error::SYNTAX),
+    }
+    reply.ok();
+    Ok(())
+}
+
+/// Spares the connection when `maxmemory-clients` is passed.
+#[command(
+    connection,
+    name = "client|no-evict",
+    arity = 3,
+    admin,
+    noscript,
+    loading,
+    stale,
+    syntax = "ON|OFF"
+)]
+fn no_evict(call: &mut Call, args: &mut Args, reply: &mut Reply) -> Result {
+    switch(&mut call.client.never_evicted, args, reply)
+}
+
+/// Keeps the connection's commands from counting as uses of their keys.
+#[command(
+    connection,
+    name = "client|no-touch",
+    arity = 3,
+    noscript,
+    loading,
+    stale,
+    syntax = "ON|OFF"
+)]
+fn no_touch(call: &mut Call, args: &mut Args, reply: &mut Reply) -> Result {
+    switch(&mut call.client.touches_nothing, args, reply)
+}
+
+fn switch(flag: &mut bool, args: &mut Args, reply: &mut Reply) -> Result {
+    *flag = match &*args.parse::<Word>()? {
+        b"ON" => true,
+        b"OFF" => false,
+        _ => return Err(Error::SYNTAX),
+    };
+    reply.ok();
+    Ok(())
 }

@@ -4,6 +4,7 @@ mod client;
 mod config;
 mod connection;
 mod introspection;
+mod other_clients;
 mod server;
 mod transaction;
 

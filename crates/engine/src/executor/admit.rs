@@ -41,6 +41,19 @@ impl Executor<'_> {
         Ok(())
     }
 
+    /// Whether `CLIENT PAUSE` holds the command back. Such a client counts as blocked.
+    #[cold]
+    pub(super) fn is_paused(&mut self, client: &mut Client, command: Option<&Command>) -> bool {
+        let pause = self
+            .server
+            .pause()
+            .zip(command)
+            .filter(|_| client.obeys_pauses());
+        let paused = pause.is_some_and(|(pause, command)| pause.holds_back(client, command));
+        client.set_held_by_pause(self.server, paused);
+        paused
+    }
+
     /// Replies to a command that was not admitted. That dooms an open transaction.
     #[cold]
     pub(crate) fn refuse(

@@ -1,11 +1,12 @@
 //! One command on its way through its handler.
 
+use minium_commands::Flags;
 use minium_commands::prelude::*;
 use minium_resp::Argv;
 
 use super::Executor;
 use crate::Server;
-use crate::client::Client;
+use crate::client::{Client, Handle};
 use crate::table::{Command, Handler};
 
 /// The thread on which a command runs.
@@ -45,7 +46,20 @@ impl<'s> Call<'_, 's> {
         reply: &mut Reply,
     ) -> bool {
         let mut args = Args::new(&command.spec, argv, hashes, command.name_words);
-        self.executor.txn.select(self.client.db);
+        // A script is shown ahead of the commands that it runs.
+        if self.executor.monitored && command.has(Flags::SKIP_MONITOR) {
+            self.show_to_monitors(command, argv);
+        }
+        let Executor {
+            txn,
+            stopwatch,
+            stats,
+            script,
+            ..
+        } = self.executor;
+        let shares_time = script.is_none() && stopwatch.shares(command, argv);
+        let started = (!shares_time).then(|| stopwatch.lap(stats));
+        txn.select(self.client.db);
         let result = match command.handler {
             Handler::Data(handler) => handler(&mut self.executor.txn, &mut args, reply),
             Handler::Server(handler) => handler(self, &mut args, reply),
@@ -57,7 +71,20 @@ impl<'s> Call<'_, 's> {
             Err(Error::Retry) if !self.nested => return false,
             Err(error) => self.conclude(command, argv, error, reply),
         }
-        self.executor.stats.commands[command.id].calls.add(1);
+        if let Some(started) = started {
+            let Executor {
+                stopwatch, stats, ..
+            } = self.executor;
+            let ended = stopwatch.lap(stats);
+            let nanos = stopwatch.nanos_between(started, ended);
+            self.report_duration(command, argv, nanos);
+        }
+        if self.executor.monitored && !command.has(Flags::SKIP_MONITOR) {
+            self.show_to_monitors(command, argv);
+        }
+        if self.client.tracking.is_some() {
+            self.track_reads(command, argv);
+        }
         true
     }
 
@@ -65,12 +92,21 @@ impl<'s> Call<'_, 's> {
     #[inline]
     pub(crate) fn run_nested(&mut self, command: &'static Command, argv: Argv, reply: &mut Reply) {
         // Blocking commands look only at keys that are held.
-        if command.has(minium_commands::Flags::BLOCKING) {
+        if command.has(Flags::BLOCKING) {
             self.executor.hold_keys(command, argv);
         }
         let nested = std::mem::replace(&mut self.nested, true);
         self.run(command, argv, &[], reply);
         self.nested = nested;
+    }
+
+    /// Ends a connection. This command's own still gets its reply.
+    pub(crate) fn disconnect(&mut self, handle: &Handle) {
+        if handle.id == self.client.handle.id {
+            self.client.quitting = true;
+        } else {
+            handle.kill(self.server());
+        }
     }
 
     fn conclude(&mut self, command: &'static Command, argv: Argv, error: Error, reply: &mut Reply) {

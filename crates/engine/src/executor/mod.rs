@@ -1,20 +1,24 @@
 //! Runs commands: admits them, takes their locks, calls their handlers and commits.
 
 mod admit;
+mod announce;
 mod call;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use minium_collections::stream::{BlockLimits, Retention};
 use minium_commands::Flags;
 use minium_commands::prelude::*;
-use minium_keyspace::{EventClass, Notice, Policy};
+use minium_keyspace::{EventClass, Expiry, Policy};
 use minium_resp::Argv;
 
+pub(crate) use self::announce::Delivery;
 pub(crate) use self::call::{Call, Host};
 use crate::Server;
 use crate::blocking::Waiter;
-use crate::client::Client;
+use crate::client::{Client, Pause};
+use crate::insight::Stopwatch;
 use crate::pubsub::Message;
 use crate::scripting::{Compiled, ScriptState};
 use crate::settings::Settings;
@@ -44,6 +48,14 @@ pub(crate) struct Executor<'s> {
     /// Messages and replies for other clients, who must not see them before the commit.
     pub(crate) outbox: Vec<Message>,
     pub(crate) served: Vec<(Arc<Waiter>, Vec<u8>)>,
+    pub(crate) deliveries: Vec<Delivery>,
+    /// The keys that the transaction has changed, for client caches, each with its author.
+    changed_keys: BTreeMap<Box<[u8]>, Option<u64>>,
+    /// The client whose command is running.
+    client_id: u64,
+    pub(crate) stopwatch: Stopwatch,
+    pause: Option<Pause>,
+    monitored: bool,
     pub(crate) compiled: Option<Box<Compiled>>,
     /// Set while a script runs.
     pub(crate) script: Option<ScriptState>,
@@ -61,6 +73,12 @@ impl<'s> Executor<'s> {
             stats,
             outbox: Vec::new(),
             served: Vec::new(),
+            deliveries: Vec::new(),
+            changed_keys: BTreeMap::new(),
+            client_id: 0,
+            stopwatch: Stopwatch::new(),
+            pause: None,
+            monitored: false,
             compiled: None,
             script: None,
         };
@@ -83,6 +101,14 @@ impl<'s> Executor<'s> {
         }
     }
 
+    /// Makes a change of mode hold for every later transaction. It needs the token, and waits for
+    /// those under way.
+    pub(crate) fn change_mode(&mut self) {
+        self.txn.hold_everything();
+        self.server.settings.announce_change();
+        self.follow_settings();
+    }
+
     /// Runs one command as a transaction, or queues it inside `MULTI`. False if it did nothing
     /// and must be tried again shortly.
     #[inline]
@@ -99,6 +125,12 @@ impl<'s> Executor<'s> {
             hashes,
             shards,
         } = invocation;
+        (self.client_id, client.last_command) = (client.handle.id, command);
+        self.txn.counts_uses = !client.touches_nothing;
+        if (self.pause.is_some() || client.held_by_pause) && self.is_paused(client, command) {
+            return false;
+        }
+
         let mut reply = Reply::new(output, client.protocol);
         let admitted = match command {
             Some(command) => self.admit(client, command, argv).map(|()| command),
@@ -137,13 +169,20 @@ impl<'s> Executor<'s> {
         done
     }
 
+    /// False if the locks are taken, or if the mode has changed since the command was admitted.
     #[inline]
     pub(crate) fn try_begin(&mut self, shards: &[u16], needs_token: bool) -> bool {
-        if needs_token {
+        let locked = if needs_token {
             self.txn.try_begin_open(shards)
         } else {
             self.txn.try_begin(shards)
+        };
+        if locked && self.generation != self.server.settings.generation() {
+            self.txn.release();
+            self.adopt_settings();
+            return false;
         }
+        locked
     }
 
     /// Locks a command's keys, unless they are held already. Only the token's holder may need to.
@@ -161,26 +200,8 @@ impl<'s> Executor<'s> {
         while let Some(key) = self.txn.next_ready() {
             self.serve_waiters(&key);
         }
-        if !self.txn.notices().is_empty() {
-            self.post_notices();
-        }
-        if !self.outbox.is_empty() {
-            self.server.pubsub.publish_all(self.outbox.drain(..));
-        }
-        while let Some((waiter, reply)) = self.served.pop() {
-            waiter.release(reply);
-        }
+        self.announce();
         self.txn.release();
-    }
-
-    /// Turns keyspace events into messages.
-    pub(crate) fn post_notices(&mut self) {
-        for notice in self.txn.notices().drain(..) {
-            if let Notice::Event(event, key) = notice {
-                self.outbox
-                    .extend(self.settings.notify_keyspace_events.messages(event, &key));
-            }
-        }
     }
 
     /// Replies with the error of a command that ran.
@@ -191,7 +212,7 @@ impl<'s> Executor<'s> {
     }
 
     pub(crate) fn reply_with_error(&mut self, text: &[u8], reply: &mut Reply) {
-        self.stats.error_replies.add(1);
+        self.stats.count_error(text);
         reply.error(text);
     }
 
@@ -200,7 +221,15 @@ impl<'s> Executor<'s> {
         self.generation = self.server.settings.generation();
         self.settings = self.server.settings.current();
         let events = self.settings.notify_keyspace_events;
+        self.pause = self.server.pause();
+        self.monitored = self.server.insight.monitors.any();
         self.txn.policy = Policy {
+            expiry: match (self.txn.policy.expiry, self.pause) {
+                (Expiry::Ignore, _) => Expiry::Ignore,
+                (_, Some(_)) => Expiry::Hide,
+                (_, None) => Expiry::Delete,
+            },
+            reports_changes: self.server.tracking.any(),
             events: if events.has_audience() {
                 events.classes
             } else {

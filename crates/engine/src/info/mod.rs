@@ -1,5 +1,6 @@
 //! `INFO`: the server's state, in the sections and fields that monitoring tools parse.
 
+mod commands;
 mod sections;
 
 use std::fmt::{Display, Write};
@@ -32,7 +33,11 @@ const SECTIONS: &[(&str, bool, Section)] = &[
     ("Persistence", true, sections::persistence),
     ("Stats", true, sections::stats),
     ("Replication", true, sections::replication),
-    ("Commandstats", false, sections::commandstats),
+    ("CPU", true, sections::cpu),
+    ("Modules", true, |_, _| {}),
+    ("Commandstats", false, commands::commandstats),
+    ("Errorstats", true, commands::errorstats),
+    ("Latencystats", false, commands::latencystats),
     ("Cluster", true, sections::cluster),
     ("Keyspace", true, sections::keyspace),
 ];

@@ -1,9 +1,12 @@
 //! The sections of `INFO`.
 
+use nix::sys::resource::{UsageWho, getrusage};
+
 use super::Report;
+use crate::client::Kind;
 use crate::executor::Call;
 use crate::pubsub::Topic;
-use crate::table::TABLE;
+use crate::stats::ThreadStats;
 use crate::{MINIUM_VERSION, REDIS_VERSION};
 
 pub(super) fn server(call: &mut Call, report: &mut Report) {
@@ -31,8 +34,40 @@ pub(super) fn server(call: &mut Call, report: &mut Report) {
 }
 
 pub(super) fn clients(call: &mut Call, report: &mut Report) {
-    report.field("connected_clients", call.server().clients.count());
-    report.field("blocked_clients", call.server().blocked.count());
+    let server = call.server();
+    call.client.publish_status();
+    let all: Vec<_> = server
+        .clients
+        .all()
+        .iter()
+        .map(|handle| handle.status.lock().clone())
+        .collect();
+    let of_kind = |kind| all.iter().filter(|status| status.kind == kind).count();
+    let largest_input = all
+        .iter()
+        .map(|status| status.traffic.held_input_bytes)
+        .max();
+    let largest_output = all
+        .iter()
+        .map(|status| status.traffic.unread_output_bytes)
+        .max();
+    report.field("connected_clients", all.len() - of_kind(Kind::Replica));
+    report.field("maxclients", call.executor.settings.maxclients.get());
+    report.field("client_recent_max_input_buffer", largest_input.unwrap_or(0));
+    report.field(
+        "client_recent_max_output_buffer",
+        largest_output.unwrap_or(0),
+    );
+    report.field("blocked_clients", server.blocked.count());
+    report.field("tracking_clients", server.tracking.counts().clients);
+    report.field("pubsub_clients", of_kind(Kind::PubSub));
+    report.field(
+        "watching_clients",
+        all.iter().filter(|status| status.watched_keys > 0).count(),
+    );
+    let (watched, awaited) = server.keyspace.interest_counts();
+    report.field("total_watched_keys", watched);
+    report.field("total_blocking_keys", awaited);
 }
 
 pub(super) fn memory(call: &mut Call, report: &mut Report) {
@@ -62,16 +97,7 @@ pub(super) fn stats(call: &mut Call, report: &mut Report) {
         "total_connections_received",
         server.total(|stats| stats.connections.get()),
     );
-    report.field(
-        "total_commands_processed",
-        server.total(|stats| {
-            stats
-                .commands
-                .iter()
-                .map(|command| command.calls.get())
-                .sum()
-        }),
-    );
+    report.field("total_commands_processed", server.total(ThreadStats::calls));
     report.field(
         "total_net_input_bytes",
         server.total(|stats| stats.input_bytes.get()),
@@ -80,6 +106,32 @@ pub(super) fn stats(call: &mut Call, report: &mut Report) {
         "total_net_output_bytes",
         server.total(|stats| stats.output_bytes.get()),
     );
+    let [commands, input, output] = server.rates.per_second();
+    report.field("instantaneous_ops_per_sec", commands as u64);
+    report.field(
+        "instantaneous_input_kbps",
+        format_args!("{:.2}", input / 1024.0),
+    );
+    report.field(
+        "instantaneous_output_kbps",
+        format_args!("{:.2}", output / 1024.0),
+    );
+    report.field(
+        "rejected_connections",
+        server.total(|stats| stats.rejected_connections.get()),
+    );
+    report.field(
+        "client_query_buffer_limit_disconnections",
+        server.total(|stats| stats.input_limit_drops.get()),
+    );
+    report.field(
+        "client_output_buffer_limit_disconnections",
+        server.total(|stats| stats.output_limit_drops.get()),
+    );
+    let tracked = server.tracking.counts();
+    report.field("tracking_total_keys", tracked.keys);
+    report.field("tracking_total_items", tracked.items);
+    report.field("tracking_total_prefixes", tracked.prefixes);
     report.field(
         "expired_keys",
         server.keyspace.total(|stats| &stats.expired_keys),
@@ -114,18 +166,18 @@ pub(super) fn replication(_: &mut Call, report: &mut Report) {
     report.field("connected_slaves", 0);
 }
 
-pub(super) fn commandstats(call: &mut Call, report: &mut Report) {
-    let server = call.server();
-    for command in TABLE.all() {
-        let calls = server.total(|stats| stats.commands[command.id].calls.get());
-        let rejected = server.total(|stats| stats.commands[command.id].rejected.get());
-        let failed = server.total(|stats| stats.commands[command.id].failed.get());
-        if calls + rejected + failed > 0 {
-            report.field(
-                format_args!("cmdstat_{}", command.spec.name),
-                format_args!("calls={calls},rejected_calls={rejected},failed_calls={failed}"),
-            );
-        }
+pub(super) fn cpu(_: &mut Call, report: &mut Report) {
+    let Ok(usage) = getrusage(UsageWho::RUSAGE_SELF) else {
+        return;
+    };
+    for (name, time) in [
+        ("used_cpu_sys", usage.system_time()),
+        ("used_cpu_user", usage.user_time()),
+    ] {
+        report.field(
+            name,
+            format_args!("{}.{:06}", time.tv_sec(), time.tv_usec()),
+        );
     }
 }
 

@@ -14,9 +14,6 @@ use parking_lot::Mutex;
 pub use self::keyspace_events::KeyspaceEvents;
 use crate::client::{Client, Handle};
 
-/// A subscriber with more than this to read is disconnected.
-pub(crate) const MAX_SUBSCRIBER_LAG_BYTES: usize = 32 << 20;
-
 /// What a subscription names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Topic {
@@ -26,7 +23,7 @@ pub(crate) enum Topic {
 }
 
 impl Topic {
-    const ALL: [Self; 3] = [Self::Channel, Self::Pattern, Self::ShardChannel];
+    pub(crate) const ALL: [Self; 3] = [Self::Channel, Self::Pattern, Self::ShardChannel];
 }
 
 type Name = Arc<[u8]>;
@@ -149,6 +146,13 @@ impl PubSub {
         self.0.lock().subscribers[topic as usize]
             .get(name)
             .map_or(0, Subscribers::len)
+    }
+
+    pub(crate) fn is_subscribed(&self, client_id: u64, topic: Topic, name: &[u8]) -> bool {
+        let registry = self.0.lock();
+        registry.subscribers[topic as usize]
+            .get(name)
+            .is_some_and(|all| all.contains_key(&client_id))
     }
 
     /// The number of names that have subscribers.

@@ -2,16 +2,21 @@
 
 mod batch;
 
+use minium_collections::UnixMillis;
+use minium_commands::Flags;
 use minium_resp::{Limits, Parser, Reply};
 
 pub(crate) use self::batch::Batch;
-use crate::client::Client;
-use crate::executor::{Executor, Host};
+use crate::client::{Client, Kind, Replies};
+use crate::executor::{Executor, Host, Invocation};
 
 /// After this many commands the worker's other connections get their turn.
 const COMMANDS_PER_TURN: usize = 1024;
 /// While a client has this much to read, its commands wait.
 const MAX_UNREAD_BYTES: usize = 1 << 20;
+
+/// With a slow log more sensitive than this, every command is timed on its own.
+const MIN_SHARED_SLOW_MICROS: i64 = 1000;
 
 /// Why a session's turn ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,6 +52,7 @@ pub(crate) struct Session {
     /// Received bytes, from `consumed` on, whose commands have not run. Usually there are none.
     input: Vec<u8>,
     consumed: usize,
+    over_soft_limit_since: Option<UnixMillis>,
 }
 
 impl Session {
@@ -57,11 +63,16 @@ impl Session {
             parser: Parser::default(),
             input: Vec::new(),
             consumed: 0,
+            over_soft_limit_since: None,
         }
     }
 
     /// Takes newly `received` bytes, if any, and runs commands for as long as it can and may.
     pub(crate) fn run(&mut self, received: &[u8], turn: &mut Turn) -> Pause {
+        if self.client.handle.is_killed() {
+            return Pause::Dropped;
+        }
+        let earlier_output_bytes = self.output.len();
         let mut input = std::mem::take(&mut self.input);
         let pause = if input.is_empty() {
             let (used, pause) = self.run_commands(received, turn);
@@ -78,24 +89,57 @@ impl Session {
         };
         self.input = input;
 
-        let settings = &turn.executor.settings;
-        if self.held_input_bytes() > settings.client_query_buffer_limit.get() {
-            tracing::warn!(
-                "Dropping {}: it passed client-query-buffer-limit",
-                self.client.handle.peer.remote
-            );
-            return Pause::Dropped;
+        let now = turn.executor.server.keyspace.clock().now();
+        let held_input_bytes = self.held_input_bytes();
+        let traffic = &mut self.client.traffic;
+        traffic.received_bytes += received.len() as u64;
+        traffic.sent_bytes += (self.output.len() - earlier_output_bytes) as u64;
+        traffic.held_input_bytes = held_input_bytes;
+        traffic.unread_output_bytes = turn.unsent_bytes + self.output.len();
+        if !received.is_empty() || self.output.len() > earlier_output_bytes {
+            traffic.last_active = now;
         }
-        if self.client.subscriptions.any()
-            && turn.unsent_bytes + self.output.len() > crate::pubsub::MAX_SUBSCRIBER_LAG_BYTES
+        self.client.publish_status();
+        if self.has_passed_a_limit(turn.executor, now) {
+            Pause::Dropped
+        } else {
+            pause
+        }
+    }
+
+    fn has_passed_a_limit(&mut self, executor: &Executor, now: UnixMillis) -> bool {
+        let (settings, traffic) = (&executor.settings, self.client.traffic);
+        // A monitor is fed like a subscriber, so holding its commands back would not bound it.
+        let kind = if self.client.monitoring {
+            Kind::PubSub
+        } else {
+            self.client.kind()
+        };
+        let output_limit = settings.client_output_buffer_limit.of(kind);
+        let (limit, drops) = if traffic.held_input_bytes > settings.client_query_buffer_limit.get()
         {
-            tracing::warn!(
-                "Dropping {}: it fell too far behind its messages",
-                self.client.handle.peer.remote
-            );
-            return Pause::Dropped;
-        }
-        pause
+            (
+                "client-query-buffer-limit",
+                &executor.stats.input_limit_drops,
+            )
+        } else if output_limit.is_exceeded(
+            traffic.unread_output_bytes,
+            now,
+            &mut self.over_soft_limit_since,
+        ) {
+            (
+                "client-output-buffer-limit",
+                &executor.stats.output_limit_drops,
+            )
+        } else {
+            return false;
+        };
+        tracing::warn!(
+            "Dropping {}: it passed {limit}",
+            self.client.handle.peer.remote
+        );
+        drops.add(1);
+        true
     }
 
     /// Takes received bytes without running anything.
@@ -131,6 +175,7 @@ impl Session {
                 return (used, Pause::Yielded);
             }
             let (batch_bytes, pause) = self.run_batch(&input[used..], turn);
+            turn.executor.stopwatch.stop_sharing(&turn.executor.stats);
             used += batch_bytes;
             commands += turn.batch.len();
             if let Some(pause) = pause {
@@ -163,15 +208,25 @@ impl Session {
         if batch.len() == 0 {
             return (0, Some(Pause::NeedsInput));
         }
+        if batch.len() > 1
+            && !(0..MIN_SHARED_SLOW_MICROS).contains(&executor.settings.slowlog_log_slower_than.0)
+        {
+            executor.stopwatch.start_sharing();
+        }
         batch.prefetch(input, &executor.server.keyspace, self.client.db);
 
         let mut used = 0;
         for index in 0..batch.len() {
             let (invocation, end) = batch.get(input, index);
+            let reply_start = self.output.len();
             let ran = invocation.argv.is_empty()
                 || executor.execute(&mut self.client, *host, invocation, &mut self.output);
             let pause = if ran {
                 used = end;
+                self.client.traffic.commands += 1;
+                if self.client.replies != Replies::On {
+                    self.mute(invocation, reply_start);
+                }
                 self.client.handle.collect_mail(&mut self.output);
                 self.obstacle(*unsent_bytes)
             } else {
@@ -184,6 +239,23 @@ impl Session {
             }
         }
         (used, None)
+    }
+
+    /// Takes a reply back, as `CLIENT REPLY` asked. Subscriptions are confirmed all the same.
+    #[cold]
+    fn mute(&mut self, invocation: Invocation, reply_start: usize) {
+        let subscribes = Flags::PUBSUB | Flags::WHILE_SUBSCRIBED;
+        if !invocation
+            .command
+            .is_some_and(|command| command.spec.flags.contains(subscribes))
+        {
+            self.output.truncate(reply_start);
+        }
+        self.client.replies = match self.client.replies {
+            Replies::Skipping(1) => Replies::On,
+            Replies::Skipping(left) => Replies::Skipping(left - 1),
+            other => other,
+        };
     }
 
     /// What keeps the next command from running.

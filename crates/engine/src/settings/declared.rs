@@ -6,6 +6,7 @@ use minium_collections::stream::Retention;
 use minium_net::{ClientAuth, DriverKind, TlsProtocols};
 
 use super::*;
+use crate::client::OutputLimits;
 use crate::listeners::{FileMode, reload_tls};
 use crate::pubsub::KeyspaceEvents;
 
@@ -80,6 +81,15 @@ settings! {
     proto_max_bulk_len: Memory<MB, MAX_REQUEST_BYTES> = "512mb";
     /// How much a client may have sent that has not run yet.
     client_query_buffer_limit: Memory<MB, { i64::MAX }> = "1gb";
+    /// For each kind of client: the unread bytes that drop it at once, and those that drop it
+    /// after some seconds. 0 is no limit.
+    client_output_buffer_limit: OutputLimits = "normal 0 0 0 slave 256mb 64mb 60 pubsub 32mb 8mb 60";
+    /// The most clients that may be connected at once.
+    maxclients: Integer<1, { u32::MAX as i64 }> = "10000";
+    /// A client that is idle for this many seconds is dropped. 0 is never.
+    timeout: Integer<0, { i32::MAX as i64 }> = "0";
+    /// The most keys that are remembered for client-side caches. 0 is no limit.
+    tracking_table_max_keys: Integer<0, { i64::MAX }> = "1000000";
 
     // Scripts
 
@@ -92,6 +102,14 @@ settings! {
 
     /// Commands that take more microseconds than this enter the slow log.
     slowlog_log_slower_than: Integer<-1, { i64::MAX }> = "10000";
+    /// How many commands the slow log keeps.
+    slowlog_max_len: Integer<0, { i64::MAX }> = "128";
+    /// Events that take this many milliseconds are kept for `LATENCY`. 0 keeps none.
+    latency_monitor_threshold: Integer<0, { i64::MAX }> = "0";
+    /// Whether `INFO` reports each command's latency.
+    latency_tracking: bool = "yes";
+    /// The percentiles that it reports.
+    latency_tracking_info_percentiles: Percentiles = "50 99 99.9";
 
     // The peers' encodings
 

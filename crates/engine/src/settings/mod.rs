@@ -25,6 +25,8 @@ pub struct Setting {
     pub only_at_startup: bool,
     /// False for one that tunes a peer's internals. It is stored so that tools can set it.
     pub has_effect: bool,
+    /// Whether its value must stay out of logs.
+    pub is_secret: bool,
     get: fn(&Settings) -> String,
     set: fn(&mut Settings, &str) -> Result<(), String>,
     apply: Option<Apply>,
@@ -72,6 +74,13 @@ impl Setting {
         Self { aliases, ..self }
     }
 
+    const fn secret(self) -> Self {
+        Self {
+            is_secret: true,
+            ..self
+        }
+    }
+
     const fn no_effect(self) -> Self {
         Self {
             has_effect: false,
@@ -111,8 +120,9 @@ macro_rules! settings {
                 aliases: &[],
                 only_at_startup: false,
                 has_effect: true,
+                is_secret: false,
                 get: |settings| settings.$field.render(),
-                set: |settings, text| SettingValue::parse(text).map(|value| settings.$field = value),
+                set: |settings, text| settings.$field.amended(text).map(|value| settings.$field = value),
                 apply: None,
             }$(.$modifier($($argument)?))*,
         )+];

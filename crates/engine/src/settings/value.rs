@@ -12,6 +12,11 @@ pub trait SettingValue: Sized {
     fn parse(text: &str) -> Result<Self, String>;
 
     fn render(&self) -> String;
+
+    /// The value after `text` is set. Most values are simply replaced.
+    fn amended(&self, text: &str) -> Result<Self, String> {
+        Self::parse(text)
+    }
 }
 
 /// Makes an enum a [`SettingValue`]: `choices!(Mode { "fast" => Fast, "safe" => Safe });`
@@ -199,5 +204,29 @@ impl SettingValue for Addresses {
             format!("{}{}", if address.optional { "-" } else { "" }, address.ip)
         };
         self.0.iter().map(word).collect::<Vec<_>>().join(" ")
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Percentiles(pub Vec<f64>);
+
+impl SettingValue for Percentiles {
+    fn parse(text: &str) -> Result<Self, String> {
+        let percentile = |word: &str| {
+            word.parse()
+                .ok()
+                .filter(|value| (0.0..=100.0).contains(value))
+        };
+        let all: Option<_> = text.split_whitespace().map(percentile).collect();
+        all.map(Self)
+            .ok_or_else(|| "percentiles must be numbers between 0 and 100".into())
+    }
+
+    fn render(&self) -> String {
+        self.0
+            .iter()
+            .map(f64::to_string)
+            .collect::<Vec<_>>()
+            .join(" ")
     }
 }

@@ -170,6 +170,9 @@ impl<'s> Worker<'s> {
     }
 
     fn accept(&mut self, id: ConnectionId, peer: Peer) {
+        if self.slots.len() <= id {
+            self.slots.resize_with(id + 1, Slot::default);
+        }
         let (clients, now) = (&self.server.clients, self.server.keyspace.clock().advance());
         let handle = Arc::new(Handle::new(
             clients.next_id(),
@@ -177,12 +180,11 @@ impl<'s> Worker<'s> {
             now,
             Some((Arc::clone(&self.mailbox), id)),
         ));
-        clients.add(&handle);
+        if !clients.try_add(&handle, self.server.settings.current().maxclients.get()) {
+            return self.turn_away(id, b"-ERR max number of clients reached\r\n");
+        }
         self.stats.connections.add(1);
 
-        if self.slots.len() <= id {
-            self.slots.resize_with(id + 1, Slot::default);
-        }
         self.slots[id] = Slot::Resting(Box::new(Connection {
             session: Session::new(Client::new(handle)),
             pause: Pause::NeedsInput,
@@ -191,6 +193,12 @@ impl<'s> Worker<'s> {
             unflushed: false,
             timer: None,
         }));
+    }
+
+    fn turn_away(&mut self, id: ConnectionId, error_line: &[u8]) {
+        self.stats.rejected_connections.add(1);
+        self.driver.send(id, &mut error_line.to_vec());
+        self.driver.close(id);
     }
 
     fn forget(&mut self, id: ConnectionId, mut connection: Connection) {

@@ -61,6 +61,8 @@ pub struct Txn<'k> {
     keyspace: &'k Keyspace,
     locks: LockSet<'k, Shard, Token>,
     pub policy: Policy,
+    /// Whether reading a key counts as a use of it, for eviction.
+    pub counts_uses: bool,
     db: Db,
     now: UnixMillis,
     effects: Effects,
@@ -82,6 +84,7 @@ impl<'k> Txn<'k> {
             keyspace,
             locks: LockSet::new(&keyspace.shards, &keyspace.token),
             policy: Policy::default(),
+            counts_uses: true,
             db: 0,
             now: keyspace.clock.now(),
             effects: Effects::default(),

@@ -17,7 +17,9 @@ impl Txn<'_> {
     #[inline]
     pub fn get(&mut self, key: Key) -> Option<&Entry> {
         let slot = self.locate_counted(key)?;
-        self.use_entry(key, slot);
+        if self.counts_uses {
+            self.use_entry(key, slot);
+        }
         Some(self.visible(key, slot))
     }
 

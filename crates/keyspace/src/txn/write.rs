@@ -227,7 +227,7 @@ impl Txn<'_> {
             self.keyspace.shards[key.shard()].signal(self.db, key, &mut self.ready);
             if self.policy.reports_changes {
                 self.notices
-                    .push(Notice::Changed(OwnedKey::new(self.db, key)));
+                    .push(Notice::Changed(event, OwnedKey::new(self.db, key)));
             }
         }
         self.notify(key, event);

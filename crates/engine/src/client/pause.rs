@@ -1,0 +1,106 @@
+//! `CLIENT PAUSE`: holding back writes, or all commands, for a while.
+
+use minium_collections::UnixMillis;
+use minium_commands::prelude::*;
+use minium_commands::{Flags, Timeout};
+use parking_lot::Mutex;
+
+use super::{Client, Kind};
+use crate::Server;
+use crate::executor::Call;
+use crate::table::Command;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Scope {
+    Writes,
+    All,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Pause {
+    pub(crate) scope: Scope,
+    pub(crate) until: UnixMillis,
+}
+
+impl Pause {
+    pub(crate) fn holds_back(self, client: &Client, command: &Command) -> bool {
+        let has_effects = |command: &Command| command.has(Flags::WRITE | Flags::MAY_REPLICATE);
+        let queued = client.queue.iter().flat_map(|queue| &queue.commands);
+        self.scope == Scope::All
+            || has_effects(command)
+            || (command.spec.name == "exec"
+                && queued.into_iter().any(|(command, _)| has_effects(command)))
+    }
+}
+
+impl Client {
+    /// Replication goes on, so that replicas can catch up during a pause.
+    pub(crate) fn obeys_pauses(&self) -> bool {
+        matches!(self.kind(), Kind::Normal | Kind::PubSub)
+    }
+
+    pub(crate) fn set_held_by_pause(&mut self, server: &Server, held: bool) {
+        if std::mem::replace(&mut self.held_by_pause, held) != held {
+            server.blocked.adjust(held);
+        }
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct SharedPause(Mutex<Option<Pause>>);
+
+impl Server {
+    /// The pause in force. Whoever first finds that it has run out ends it.
+    pub(crate) fn pause(&self) -> Option<Pause> {
+        let mut pause = self.pause.0.lock();
+        if pause
+            .take_if(|pause| pause.until < self.keyspace.clock().now())
+            .is_some()
+        {
+            self.settings.announce_change();
+        }
+        *pause
+    }
+}
+
+/// Holds back writes or all commands for some milliseconds. Meanwhile nothing is deleted by expiry.
+#[command(connection, name = "client|pause", arity = -3, admin, noscript, loading, stale, token,
+    syntax = "milliseconds [WRITE|ALL]")]
+fn pause(call: &mut Call, args: &mut Args, reply: &mut Reply) -> Result {
+    let now = call.executor.txn.now();
+    let until = Timeout::parse_millis(args)?.deadline(now)?.unwrap_or(now);
+    let scope = match args.option().as_deref() {
+        Some(b"WRITE") => Scope::Writes,
+        Some(b"ALL") | None => Scope::All,
+        Some(_) => return Err(Error::Fixed("ERR CLIENT PAUSE mode must be WRITE or ALL")),
+    };
+    args.finish().map_err(|_| args.bad_subcommand_syntax())?;
+
+    // A second pause can only make the first longer or stricter.
+    let first = call.server().pause().unwrap_or(Pause { scope, until });
+    *call.server().pause.0.lock() = Some(Pause {
+        scope: scope.max(first.scope),
+        until: until.max(first.until),
+    });
+    call.executor.change_mode();
+    reply.ok();
+    Ok(())
+}
+
+/// Ends a pause.
+#[command(
+    connection,
+    name = "client|unpause",
+    arity = 2,
+    admin,
+    noscript,
+    loading,
+    stale,
+    token
+)]
+fn unpause(call: &mut Call, _: &mut Args, reply: &mut Reply) -> Result {
+    *call.server().pause.0.lock() = None;
+    call.executor.change_mode();
+    reply.ok();
+    Ok(())
+}
