@@ -4,11 +4,11 @@ use crate::harness::{compare, exact, near, sample, scan, unordered};
 fn commands_on_keys_and_databases_behave_as_in_redis() {
     let rules = [
         exact("SET {key} {value} {?PXAT pat}"),
-        exact("MSET {*word value}"),
+        exact("MSET {+m{small}{small} value}"),
         exact("{RPUSH|SADD} {key} {{+member}|{*word}}"),
         exact("{HSET key field|ZADD key float} {value}"),
         exact("{DEL|UNLINK} {key}"),
-        exact("{DEL|UNLINK} {*word}"),
+        exact("{DEL|UNLINK} {+m{small}{small}}"),
         exact("{EXISTS|TOUCH} {+key}"),
         exact("TYPE {key}"),
         exact("{RENAME|RENAMENX} {key} {key}"),

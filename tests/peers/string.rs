@@ -6,6 +6,14 @@ fn strings_behave_as_in_redis() {
         exact("SET {key} {value|int|float}"),
         exact("SET {key} {value} {?NX|XX} {?GET} {?EX ttl|PX pttl|EXAT at|PXAT pat|KEEPTTL}"),
         exact("SET {key} {value} {+NX|XX|GET|KEEPTTL|EX ttl|PXAT pat}"),
+        exact("SET {key} {small} {IFEQ|IFNE} {small} {?GET}"),
+        exact("SET {key} {small} {IFDEQ|IFDNE} {small|0123456789abcdef}"),
+        exact("DELEX {key} {?{IFEQ|IFNE|IFDEQ|IFDNE} {small|0123456789abcdef}}"),
+        exact("DIGEST {key}"),
+        exact(
+            "INCREX {key} {?BYINT int|BYFLOAT float} {?LBOUND int} {?UBOUND int} {?SATURATE} \
+             {?EX ttl|PXAT pat|PERSIST} {?ENX}",
+        ),
         exact("{SETNX|GETSET|APPEND} {key} {value}"),
         exact("{SETEX key ttl|PSETEX key pttl} {value}"),
         exact("{GET|GET|GETDEL|STRLEN} {key}"),

@@ -11,11 +11,12 @@ use crate::prelude::*;
 
 #[derive(Default)]
 struct Options<'a> {
-    by_integer: Option<&'a [u8]>,
-    by_float: Option<&'a [u8]>,
+    by_integer: Option<i128>,
+    by_float: Option<ExtendedFloat>,
     lower: Option<&'a [u8]>,
     upper: Option<&'a [u8]>,
     saturates: bool,
+    lifetime: LifetimeOption<'a>,
     keeps_deadline: bool,
 }
 
@@ -33,14 +34,34 @@ struct Outcome {
               [EX seconds|PX milliseconds|EXAT unix-seconds|PXAT unix-milliseconds|PERSIST] [ENX]")]
 fn increx(txn: &mut Txn, args: &mut Args, reply: &mut Reply) -> Result {
     let key = args.parse()?;
-    let (options, lifetime) = parse_options(args)?;
-    let mut lifetime = lifetime.resolve(args, txn.now(), Lifetime::Unchanged)?;
+    let options = parse_options(args)?;
+    match options.by_float {
+        Some(amount) => increase(txn, args, reply, key, amount, &options),
+        None => {
+            let amount = options.by_integer.unwrap_or(1);
+            increase(txn, args, reply, key, amount, &options)
+        }
+    }
+}
+
+fn increase<N: Number>(
+    txn: &mut Txn,
+    args: &Args,
+    reply: &mut Reply,
+    key: Key,
+    amount: N,
+    options: &Options,
+) -> Result {
+    let bounds = bounds(options)?;
+    if options.keeps_deadline && matches!(options.lifetime, LifetimeOption::Absent) {
+        return Err(Error::Fixed("ERR ENX flag requires an expiration"));
+    }
+    let mut lifetime = options
+        .lifetime
+        .resolve(args, txn.now(), Lifetime::Unchanged)?;
     let current = txn.peek(key);
     let deadline = current.and_then(Entry::deadline);
-    let outcome = match options.by_float {
-        Some(_) => add::<ExtendedFloat>(current, &options)?,
-        None => add::<i128>(current, &options)?,
-    };
+    let outcome = add(current, amount, bounds, options.saturates)?;
 
     reply.array(2);
     for text in [&outcome.value, &outcome.applied] {
@@ -79,56 +100,58 @@ fn increx(txn: &mut Txn, args: &mut Args, reply: &mut Reply) -> Result {
     Ok(())
 }
 
-fn parse_options<'a>(args: &mut Args<'a>) -> Result<(Options<'a>, LifetimeOption<'a>)> {
-    let (mut options, mut lifetime) = (Options::default(), LifetimeOption::Absent);
+fn parse_options<'a>(args: &mut Args<'a>) -> Result<Options<'a>> {
+    let mut options = Options::default();
     while let Some(option) = args.option() {
-        let has_increment = options.by_integer.or(options.by_float).is_some();
+        let has_increment = options.by_integer.is_some() || options.by_float.is_some();
         match &*option {
-            b"BYINT" if !has_increment => options.by_integer = Some(args.parse()?),
-            b"BYFLOAT" if !has_increment => options.by_float = Some(args.parse()?),
+            b"BYINT" if !has_increment => options.by_integer = Some(increment(args)?),
+            b"BYFLOAT" if !has_increment => options.by_float = Some(increment(args)?),
             b"LBOUND" if options.lower.is_none() => options.lower = Some(args.parse()?),
             b"UBOUND" if options.upper.is_none() => options.upper = Some(args.parse()?),
             b"SATURATE" if !options.saturates => options.saturates = true,
             b"ENX" if !options.keeps_deadline => options.keeps_deadline = true,
-            other if matches!(lifetime, LifetimeOption::Absent) => {
-                lifetime.add(other, args, b"PERSIST")?
+            other if matches!(options.lifetime, LifetimeOption::Absent) => {
+                options.lifetime.add(other, args, b"PERSIST")?
             }
             _ => return Err(Error::SYNTAX),
         }
     }
-    match lifetime {
+    match options.lifetime {
         LifetimeOption::Opposite if options.keeps_deadline => Err(Error::SYNTAX),
-        LifetimeOption::Absent if options.keeps_deadline => {
-            Err(Error::Fixed("ERR ENX flag requires an expiration"))
-        }
-        _ => Ok((options, lifetime)),
+        _ => Ok(options),
     }
 }
 
-fn add<N: Number>(current: Option<&Entry>, options: &Options) -> Result<Outcome> {
-    let number = |name: &str, text: Option<&[u8]>, default: N| match text {
-        Some(text) => {
-            N::parse(text).ok_or_else(|| Error::message(format_args!("{name} is not {}", N::KIND)))
-        }
-        None => Ok(default),
-    };
-    let increment = number(
-        "Increment",
-        options.by_integer.or(options.by_float).or(Some(b"1")),
-        N::ZERO,
-    )?;
-    if !increment.is_storable() {
+fn number<N: Number>(name: &str, text: Option<&[u8]>, default: N) -> Result<N> {
+    let invalid = || Error::message(format_args!("{name} is not {}", N::KIND));
+    text.map_or(Some(default), N::parse).ok_or_else(invalid)
+}
+
+fn increment<N: Number>(args: &mut Args) -> Result<N> {
+    let amount = number("Increment", Some(args.parse()?), N::ZERO)?;
+    if !amount.is_storable() {
         return Err(Error::Fixed("ERR BYFLOAT increment cannot be Infinity"));
     }
-    let lower = number(
-        "LBOUND",
-        options.lower,
-        N::ZERO.minus(N::largest()).minus(N::ASYMMETRY),
-    )?;
+    Ok(amount)
+}
+
+fn bounds<N: Number>(options: &Options) -> Result<(N, N)> {
+    let smallest = N::ZERO.minus(N::largest()).minus(N::ASYMMETRY);
+    let lower = number("LBOUND", options.lower, smallest)?;
     let upper = number("UBOUND", options.upper, N::largest())?;
     if lower > upper {
         return Err(Error::Fixed("ERR LBOUND can't be greater than UBOUND"));
     }
+    Ok((lower, upper))
+}
+
+fn add<N: Number>(
+    current: Option<&Entry>,
+    increment: N,
+    (lower, upper): (N, N),
+    saturates: bool,
+) -> Result<Outcome> {
     let text = current
         .map(|entry| entry.text().ok_or(Error::WRONG_TYPE))
         .transpose()?;
@@ -140,7 +163,7 @@ fn add<N: Number>(current: Option<&Entry>, options: &Options) -> Result<Outcome>
     let sum = old.minus(N::ZERO.minus(increment));
     let (new, accepted) = match (sum < lower, sum > upper || !sum.is_storable()) {
         (false, false) => (sum, true),
-        _ if !options.saturates => (old, false),
+        _ if !saturates => (old, false),
         (true, _) => (lower, true),
         (false, true) => (upper, true),
     };

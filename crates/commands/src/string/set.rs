@@ -276,8 +276,9 @@ impl<'a> Condition<'a> {
 }
 
 /// A deadline option whose number is checked only after the whole syntax has been.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(super) enum LifetimeOption<'a> {
+    #[default]
     Absent,
     /// `KEEPTTL` or `PERSIST`: the opposite of the command's default.
     Opposite,
