@@ -7,7 +7,10 @@ mod harness;
 
 mod expiry;
 mod generic;
+mod geo;
 mod list;
+mod sort;
+mod sorted_set;
 mod stream;
 mod string;
 mod transactions;

@@ -31,6 +31,8 @@ pub fn named(name: &str) -> Option<Generator> {
             _ => decimal(rng.i64(-3..8)),
         },
         "float" => float,
+        "longitude" => |rng| degrees(rng, 180.0),
+        "latitude" => |rng| degrees(rng, 85.05),
         "pattern" => |rng| one_of(rng, PATTERNS),
         // Times in seconds and milliseconds are far away, already past, or out of range.
         "ttl" => |rng| time(rng, 0, 1),
@@ -81,6 +83,12 @@ fn float(rng: &mut Rng) -> Vec<u8> {
         1..3 => (f64::from(rng.i32(-400..400)) / 40.0).to_string().into(),
         _ => decimal(rng.i64(-5..10)),
     }
+}
+
+/// Mostly within one region, so that searches find something.
+fn degrees(rng: &mut Rng, limit: f64) -> Vec<u8> {
+    let reach = if rng.bool() { limit } else { 10.0 };
+    ((rng.f64() * 2.0 - 1.0) * reach).to_string().into()
 }
 
 fn time(rng: &mut Rng, start_seconds: i64, units_per_second: i64) -> Vec<u8> {

@@ -5,6 +5,7 @@ mod algebra;
 mod bounds;
 mod lookup;
 mod pop;
+mod random;
 mod range;
 mod remove;
 mod scan;
