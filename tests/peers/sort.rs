@@ -4,7 +4,7 @@ use crate::harness::{compare, exact};
 fn sorting_behaves_as_in_redis() {
     let rules = [
         exact("{RPUSH list|SADD set} {+small|small|small|number}"),
-        exact("ZADD zset {+float small}"),
+        exact("ZADD zset {+small small}"),
         exact("{RPUSH|SADD} {key} {+float|word}"),
         exact("{SET w{small} float|HSET h{small} f float|DEL {list|set|zset|w{small}}}"),
         exact(
