@@ -5,9 +5,12 @@
 
 mod harness;
 
+mod bitmap;
+mod dump;
 mod expiry;
 mod generic;
 mod geo;
+mod hyperloglog;
 mod list;
 mod sort;
 mod sorted_set;

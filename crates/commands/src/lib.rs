@@ -15,9 +15,11 @@ mod sample;
 mod scan;
 mod spec;
 
+mod bitmap;
 mod generic;
 mod geo;
 mod hash;
+mod hyperloglog;
 mod list;
 mod member_expiry;
 mod set;

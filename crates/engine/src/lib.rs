@@ -10,6 +10,7 @@ mod info;
 mod insight;
 mod listeners;
 mod maintenance;
+mod migrate;
 mod pubsub;
 mod scripting;
 mod server;

@@ -17,6 +17,7 @@ pub(crate) fn run(server: &Server) {
     while server.rest(rest) {
         server.pause();
         executor.refresh();
+        server.migration_links.close_stale();
         rest = if expire(&mut executor) {
             BUSY_REST
         } else {

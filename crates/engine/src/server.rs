@@ -15,6 +15,7 @@ use crate::client::{Clients, SharedPause};
 use crate::insight::Insight;
 use crate::listeners::Listeners;
 use crate::maintenance;
+use crate::migrate::IdleLinks;
 use crate::pubsub::PubSub;
 use crate::scripting::Scripting;
 use crate::settings::{Settings, SharedSettings};
@@ -48,6 +49,7 @@ pub struct Server {
     pub(crate) insight: Insight,
     pub(crate) tracking: Tracking,
     pub(crate) pause: SharedPause,
+    pub(crate) migration_links: IdleLinks,
     pub(crate) started: Instant,
     /// Forty hexadecimal digits that name this run.
     pub(crate) run_id: String,
@@ -126,6 +128,7 @@ impl Server {
             insight: Insight::default(),
             tracking: Tracking::default(),
             pause: SharedPause::default(),
+            migration_links: IdleLinks::default(),
             started: Instant::now(),
             run_id: random_id(),
             driver_name,

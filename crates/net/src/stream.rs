@@ -1,6 +1,7 @@
 //! Outgoing connections, for threads that may block.
 
 use std::io::{self, ErrorKind, Read, Write};
+use std::mem::MaybeUninit;
 use std::net::{Shutdown, TcpStream, ToSocketAddrs};
 use std::os::unix::net::UnixStream;
 use std::path::Path;
@@ -75,6 +76,15 @@ impl Stream {
     pub fn set_timeout(&self, timeout: Option<Duration>) -> io::Result<()> {
         self.socket.set_read_timeout(timeout)?;
         self.socket.set_write_timeout(timeout)
+    }
+
+    /// Whether the other side has neither hung up nor sent anything that is yet to be read.
+    pub fn is_quiet(&self) -> bool {
+        let flags = libc::MSG_PEEK | libc::MSG_DONTWAIT;
+        let peeked = self
+            .socket
+            .recv_with_flags(&mut [MaybeUninit::uninit()], flags);
+        peeked.is_err_and(|error| error.kind() == ErrorKind::WouldBlock)
     }
 
     pub fn interrupter(&self) -> io::Result<Interrupter> {

@@ -14,8 +14,8 @@ use crate::packed::signed_little_endian;
 
 /// How much is asked of the source at a time.
 const CHUNK_BYTES: usize = 256 * 1024;
-/// Entries and pages keep lengths in 32 bits.
-const MAX_STRING_BYTES: u64 = i32::MAX as u64;
+/// No setting allows a longer one.
+const MAX_STRING_BYTES: u64 = u32::MAX as u64;
 
 pub(crate) struct Input<'a> {
     source: Box<dyn Read + 'a>,

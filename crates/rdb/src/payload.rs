@@ -37,6 +37,11 @@ pub fn restore(key: &[u8], payload: &[u8]) -> Result<Entry> {
     entry.ok_or(Fault::Damaged("an empty collection"))
 }
 
+/// Whether a payload's version is one that both peers accept.
+pub fn is_portable(payload: &[u8]) -> bool {
+    split(payload).is_some_and(|(_, version, _)| version <= format::PORTABLE_VERSION)
+}
+
 /// Serialises the sources of function libraries.
 pub fn dump_functions<'a>(sources: impl IntoIterator<Item = &'a [u8]>) -> Vec<u8> {
     let mut payload = Vec::new();
@@ -66,17 +71,25 @@ fn seal(mut records: Vec<u8>, version: u16) -> Vec<u8> {
 }
 
 fn unseal(payload: &[u8]) -> Result<(&[u8], u16)> {
-    let (summed, stated) = payload.split_last_chunk().ok_or(Fault::Checksum)?;
-    let (records, version) = summed.split_last_chunk().ok_or(Fault::Checksum)?;
-    let (version, stated) = (u16::from_le_bytes(*version), u64::from_le_bytes(*stated));
+    let (records, version, stated) = split(payload).ok_or(Fault::Checksum)?;
     if !format::is_known_version(version) && version != ANNEXED_VERSION {
         return Err(Fault::Version(version));
     }
     // Zero is what tools write that do not compute one.
-    if stated != 0 && stated != checksum(summed) {
+    if stated != 0 && stated != checksum(&payload[..payload.len() - size_of_val(&stated)]) {
         return Err(Fault::Checksum);
     }
     Ok((records, version))
+}
+
+fn split(payload: &[u8]) -> Option<(&[u8], u16, u64)> {
+    let (rest, &checksum) = payload.split_last_chunk()?;
+    let (records, &version) = rest.split_last_chunk()?;
+    Some((
+        records,
+        u16::from_le_bytes(version),
+        u64::from_le_bytes(checksum),
+    ))
 }
 
 fn checksum(bytes: &[u8]) -> u64 {

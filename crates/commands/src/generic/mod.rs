@@ -1,6 +1,7 @@
 //! Commands for keys of any type, and for whole databases.
 
 mod database;
+mod dump;
 mod expire;
 mod keys;
 mod object;

@@ -235,6 +235,7 @@ impl<'s> Executor<'s> {
             } else {
                 EventClass::empty()
             },
+            max_sparse_hyperloglog_bytes: self.settings.hll_sparse_max_bytes.get(),
             max_string_bytes: self.settings.proto_max_bulk_len.get(),
             stream_blocks: BlockLimits {
                 entries: self.settings.stream_node_max_entries.get(),

@@ -149,6 +149,7 @@ pub(super) fn stats(call: &mut Call, report: &mut Report) {
         "keyspace_misses",
         server.keyspace.total(|stats| &stats.misses),
     );
+    report.field("migrate_cached_sockets", server.migration_links.len());
     report.field("pubsub_channels", server.pubsub.name_count(Topic::Channel));
     report.field("pubsub_patterns", server.pubsub.name_count(Topic::Pattern));
     report.field(

@@ -55,6 +55,8 @@ settings! {
 
     /// The number of databases.
     databases: Integer<1, 65_536> = "16", at_startup();
+    /// The size past which a HyperLogLog turns from sparse to dense.
+    hll_sparse_max_bytes: Memory<0, { i64::MAX }> = "3000";
     /// Which keyspace events are published.
     notify_keyspace_events: KeyspaceEvents = "";
     /// The most entries in a block of a stream. Trimming with `~` removes whole blocks. 0 is no limit.

@@ -44,6 +44,12 @@ impl Txn<'_> {
         deadline <= self.now && self.policy.expiry != Expiry::Ignore
     }
 
+    /// Whether a command that only reads may have effects, as it may not on a replica.
+    #[inline]
+    pub fn may_change_on_read(&self) -> bool {
+        self.policy.expiry != Expiry::Hide
+    }
+
     /// Deletes a bounded share of what has expired in a held shard.
     pub fn sweep(&mut self, shard: usize) {
         if self.policy.expiry != Expiry::Delete {

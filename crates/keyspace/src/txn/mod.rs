@@ -40,6 +40,7 @@ pub struct Policy {
     pub stream_blocks: BlockLimits,
     /// For streams that have not set their own.
     pub stream_retention: Retention,
+    pub max_sparse_hyperloglog_bytes: usize,
 }
 
 impl Default for Policy {
@@ -52,6 +53,7 @@ impl Default for Policy {
             max_string_bytes: 512 << 20,
             stream_blocks: BlockLimits::default(),
             stream_retention: Retention::DEFAULT,
+            max_sparse_hyperloglog_bytes: 3000,
         }
     }
 }

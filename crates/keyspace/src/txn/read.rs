@@ -93,6 +93,16 @@ impl Txn<'_> {
         Some(u32::from(stamp.wrapping_sub(self.inspect(key)?.usage())) % (1 << USAGE_BITS))
     }
 
+    /// Dates a key's last use back, as far as its entry can record.
+    pub fn set_idle_seconds(&mut self, key: Key, seconds: u64) {
+        // Half the range is left for the key to age in.
+        let seconds = seconds.min(1 << (USAGE_BITS - 1)) as u16;
+        let stamp = self.usage_stamp().wrapping_sub(seconds) % (1 << USAGE_BITS);
+        if let Some(slot) = self.locate(key, Intent::Read) {
+            self.use_entry(key, slot).set_usage(stamp);
+        }
+    }
+
     /// The slot of a live key. Every access starts here, so nothing expired is ever seen.
     #[inline]
     pub(super) fn locate(&mut self, key: Key, intent: Intent) -> Option<usize> {
