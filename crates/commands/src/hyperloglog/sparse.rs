@@ -100,7 +100,16 @@ pub struct Place {
 #[inline]
 pub fn find(codes: &[u8], index: usize) -> Result<Place, Corrupt> {
     let (mut before, mut start, mut previous_code_start) = (index, 0, 0);
-    for run in runs(codes) {
+    loop {
+        while let Some(&word) = codes[start..].first_chunk()
+            && let Some(len) = total_len(word).filter(|&len| len <= before)
+        {
+            before -= len;
+            start += word.len();
+            previous_code_start = start - 1;
+        }
+
+        let run = Run::decode(&codes[start..]).ok_or(Corrupt)?;
         if before < run.len {
             return Ok(Place {
                 run,
@@ -113,7 +122,23 @@ pub fn find(codes: &[u8], index: usize) -> Result<Place, Corrupt> {
         previous_code_start = start;
         start += run.bytes;
     }
-    Err(Corrupt)
+}
+
+/// How many registers eight bytes cover, if each is a code of its own.
+#[inline]
+fn total_len(codes: [u8; 8]) -> Option<usize> {
+    const EACH_BYTE: u64 = u64::MAX / 0xFF;
+    const EACH_PAIR: u64 = u64::MAX / 0xFFFF;
+
+    let codes = u64::from_ne_bytes(codes);
+    let of_zeros = !codes >> 7 & EACH_BYTE;
+    if codes >> 6 & of_zeros != 0 {
+        return None;
+    }
+    // Six bits of each run of zeros and two of each other, added first in pairs of bytes.
+    let lens = codes & ((of_zeros * 0x3F) | (EACH_BYTE * 0x03));
+    let pairs = (lens + (lens >> 8)) & (EACH_PAIR * 0xFF);
+    Some((pairs.wrapping_mul(EACH_PAIR) >> 48) as usize + 8)
 }
 
 /// Raises a register of the form that starts at `value[offset]` to at least `rank`.
