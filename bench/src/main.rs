@@ -107,6 +107,7 @@ fn main() -> Result<()> {
         lab(0.4, &[Minium, Redis, Valkey])?,
     );
     usual.describe()?;
+    process::allow_many_connections()?;
 
     let chart = options.chart.as_deref();
     match &options.suite {

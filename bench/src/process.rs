@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Pid, Resource, Signal, getrlimit, kill_process, setrlimit};
 
 #[derive(Clone, Copy)]
 pub enum Cores {
@@ -81,6 +81,13 @@ pub fn memory(pid: u32) -> Result<f64> {
         .filter_map(|child| memory(child).ok())
         .sum();
     Ok(kilobytes * 1024.0 + forks)
+}
+
+/// Raises the limit on open files as far as allowed, for the servers too.
+pub fn allow_many_connections() -> Result<()> {
+    let mut limit = getrlimit(Resource::Nofile);
+    limit.current = limit.maximum;
+    Ok(setrlimit(Resource::Nofile, limit)?)
 }
 
 pub fn kill_children() {

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use minium_resp::encode_command;
 use minium_testkit::{Client, Value};
 
-use super::{CPU, Figures, Scenario, call, read, sample};
+use super::{CPU, Figures, Scenario, call, generator, read, sample};
 use crate::lab::{Contender, LOGGED, Lab};
 use crate::load::{Audience, Generator, connect};
 use crate::process::cpu_time;
@@ -14,6 +14,7 @@ use crate::workload::Workload;
 
 const CLIENTS: usize = 50;
 const DEPTH: usize = 32;
+const CROWD: u64 = 10_000;
 const JOB_CPU: &str = "server CPU a job, ns";
 
 pub const SCENARIOS: &[Scenario] = &[
@@ -46,6 +47,37 @@ pub const SCENARIOS: &[Scenario] = &[
         name: "push, take and acknowledge, 1M jobs open",
         measures: &[JOB_CPU],
         run: |lab, contender| acknowledged(lab, contender, lab.scaled(1_000_000)),
+    },
+    Scenario {
+        name: "PUBLISH beside 10,000 subscribers",
+        measures: &[CPU],
+        run: |lab, contender| {
+            in_a_crowd(lab, contender, "SUBSCRIBE room:{k}", "PUBLISH news {v64}")
+        },
+    },
+    Scenario {
+        name: "PUBLISH beside 10,000 patterns",
+        measures: &[CPU],
+        run: |lab, contender| {
+            in_a_crowd(
+                lab,
+                contender,
+                "PSUBSCRIBE room:{k}:*",
+                "PUBLISH news {v64}",
+            )
+        },
+    },
+    Scenario {
+        name: "LPUSH + RPOP beside 10,000 blocked clients",
+        measures: &[CPU],
+        run: |lab, contender| {
+            in_a_crowd(
+                lab,
+                contender,
+                "BRPOP idle:{k} 0",
+                "LPUSH jobs {v64}; RPOP jobs",
+            )
+        },
     },
 ];
 
@@ -85,6 +117,22 @@ fn with_audience(
     )?;
     Ok(vec![
         sample(lab, &server, generator, &workload)?.nanoseconds,
+    ])
+}
+
+/// Runs `run` while many clients wait with `wait`, each for something that never comes.
+fn in_a_crowd(lab: &Lab, contender: Contender, wait: &str, run: &'static str) -> Figures {
+    let server = contender.start(&[])?;
+    server.client().call("CONFIG SET maxclients 15000");
+    let join = |number| {
+        let mut client = server.client();
+        client.send(wait.replace("{k}", &format!("{number:08}")));
+        client
+    };
+    let _crowd: Vec<_> = (0..lab.scaled(CROWD)).map(join).collect();
+    let workload = Workload::new("", run).connections(4);
+    Ok(vec![
+        sample(lab, &server, generator(&server, &workload)?, &workload)?.nanoseconds,
     ])
 }
 

@@ -107,11 +107,6 @@ fn eviction(lab: &Lab, contender: Contender) -> Figures {
 }
 
 fn idle(lab: &Lab, contender: Contender) -> Figures {
-    use rustix::process::{Resource, getrlimit, setrlimit};
-    let mut limit = getrlimit(Resource::Nofile);
-    limit.current = limit.maximum;
-    setrlimit(Resource::Nofile, limit)?;
-
     let server = contender.start(&[])?;
     let before = process::memory(server.pid())?;
     let connections = connect(server.port(), None, IDLE_CONNECTIONS, b"GET key\r\n")?;

@@ -1,6 +1,6 @@
 //! The longest wait of a client while the server does something big.
 
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::ensure;
 
@@ -69,7 +69,7 @@ fn growth(lab: &Lab, contender: Contender) -> Figures {
     let script = Workload::new("", "SET key:{u} {v}").script_of(lab.scaled(2_200_000));
     let (client, mut longest) = (server.client(), Duration::ZERO);
     for batch in &script.batches {
-        let start = std::time::Instant::now();
+        let start = Instant::now();
         exchange(&client, batch, script.commands_per_batch as u64)?;
         longest = longest.max(start.elapsed());
     }

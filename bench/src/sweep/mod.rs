@@ -156,7 +156,13 @@ fn measure(
     workload.keys = (items / workload.members).max(2);
     for server in servers {
         server.client().check("FLUSHALL SYNC", "OK");
-        workload.populate(server)?;
+    }
+    for (contender, server) in lab.contenders.iter().zip(servers) {
+        match workload.populate(server) {
+            // A peer that cannot hold the data lacks the row's command too, and gets no figure.
+            Err(_) if contender.is_peer() => {}
+            result => result?,
+        }
     }
     let workload = fit_to_round(workload, servers, lab.round);
     let comparison = Comparison::run(lab, servers, &workload)?;

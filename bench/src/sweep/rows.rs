@@ -178,6 +178,29 @@ pub const GROUPS: &[(&str, &str, &[&str])] = &[
         "ZINTERSTORE t:{k} 2 k:{k} lex:{k}",
         "ZUNIONSTORE t:{k} 2 k:{k} lex:{k} WEIGHTS 2 1",
     ]),
+    ("set deadlines", "SADDEX k:{k} 1000 m:{m}", &[
+        "SEXPIRE k:{k} 1000 MEMBERS 1 m:{m}",
+        "SPEXPIRE k:{k} 1000000 MEMBERS 1 m:{m}",
+        "SEXPIREAT k:{k} 4000000000 MEMBERS 1 m:{m}",
+        "SPEXPIREAT k:{k} 4000000000000 MEMBERS 1 m:{m}",
+        "SEXPIRETIME k:{k} MEMBERS 1 m:{m}",
+        "SPEXPIRETIME k:{k} MEMBERS 1 m:{m}",
+        "STTL k:{k} MEMBERS 1 m:{m}",
+        "SPTTL k:{k} MEMBERS 1 m:{m}",
+        "SPERSIST k:{k} MEMBERS 1 m:{m}; SEXPIRE k:{k} 1000 MEMBERS 1 m:{m}",
+        "SADDEX k:{k} 1000 m:{m}",
+    ]),
+    ("sorted set deadlines", "ZADD k:{k} {n} m:{m}; ZEXPIRE k:{k} 1000 MEMBERS 1 m:{m}", &[
+        "ZEXPIRE k:{k} 1000 MEMBERS 1 m:{m}",
+        "ZPEXPIRE k:{k} 1000000 MEMBERS 1 m:{m}",
+        "ZEXPIREAT k:{k} 4000000000 MEMBERS 1 m:{m}",
+        "ZPEXPIREAT k:{k} 4000000000000 MEMBERS 1 m:{m}",
+        "ZEXPIRETIME k:{k} MEMBERS 1 m:{m}",
+        "ZPEXPIRETIME k:{k} MEMBERS 1 m:{m}",
+        "ZTTL k:{k} MEMBERS 1 m:{m}",
+        "ZPTTL k:{k} MEMBERS 1 m:{m}",
+        "ZPERSIST k:{k} MEMBERS 1 m:{m}; ZEXPIRE k:{k} 1000 MEMBERS 1 m:{m}",
+    ]),
     ("stream", "XADD k:{k} {n}-1 field {v}; XGROUP CREATE k:{k} g 0; XREADGROUP GROUP g c STREAMS k:{k} >", &[
         "XADD k:{k} MAXLEN ~ 1000 * field {v}",
         "XADD k:{k} * field {v}; XTRIM k:{k} MAXLEN 100",
@@ -237,14 +260,15 @@ mod tests {
 
     use super::GROUPS;
 
-    /// Commands that need more than a template: a second server, or a receipt from a reply.
-    /// The queue commands are timed among the scenarios.
+    /// A debugging aid, and commands that need more than a template: a second server, or a
+    /// receipt from a reply. Taking and acknowledging jobs is timed among the scenarios.
     const EXEMPT: &[&str] = &[
         "migrate",
         "pfdebug",
         "queue.ack",
         "queue.extend",
         "queue.nack",
+        "queue.take",
     ];
 
     #[test]
