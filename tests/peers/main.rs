@@ -15,7 +15,6 @@ mod list;
 mod sort;
 mod sorted_set;
 mod hash;
-mod list;
 mod set;
 mod stream;
 mod string;

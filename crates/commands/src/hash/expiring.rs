@@ -18,7 +18,7 @@ fn hgetex(txn: &mut Txn, args: &mut Args, reply: &mut Reply) -> Result {
     let key = args.parse()?;
     check_type::<Hash>(txn, key)?;
     let mut lifetime = LifetimeOption::new(txn, "PERSIST", Lifetime::Forever);
-    let names = Members::parse_among_options::<Hash>(args, 1, BAD_COUNT, |option, args| {
+    let names = Members::parse_among_options::<Hash>(args, 1, parse_count, |option, args| {
         lifetime.parse(option, args)
     })?;
 
@@ -52,7 +52,7 @@ fn hsetex(txn: &mut Txn, args: &mut Args, reply: &mut Reply) -> Result {
     let key = args.parse()?;
     let mut lifetime = LifetimeOption::new(txn, "KEEPTTL", Lifetime::Unchanged);
     let mut wanted = Existence::default();
-    let fields = Members::parse_among_options::<Hash>(args, 2, BAD_COUNT, |option, args| {
+    let fields = Members::parse_among_options::<Hash>(args, 2, parse_count, |option, args| {
         Ok(wanted.parse(option)? || lifetime.parse(option, args)?)
     })?;
     let lifetime = lifetime.chosen.unwrap_or(Lifetime::Forever);
@@ -112,7 +112,9 @@ fn record_and_set_deadlines(
     Ok(())
 }
 
-const BAD_COUNT: &str = "invalid number of fields";
+fn parse_count(args: &mut Args) -> Result<usize> {
+    Members::parse_count(args, "invalid number of fields")
+}
 
 /// One of `EX`, `PX`, `EXAT`, `PXAT`, and a keyword that differs between the commands.
 struct LifetimeOption {

@@ -35,11 +35,12 @@ impl<'a> Members<'a> {
     }
 
     /// Reads all that is left: the clause, with `width` words to a member, and options before or
-    /// after it. `option` reads one of those, or returns false if it knows no such word.
+    /// after it. `option` reads one of those, or returns false if it knows no such word. `count`
+    /// reads the number of members, about which each command has its own errors.
     pub(crate) fn parse_among_options<T: Family>(
         args: &mut Args<'a>,
         width: usize,
-        bad_count: &str,
+        count: fn(&mut Args) -> Result<usize>,
         mut option: impl FnMut(&[u8], &mut Args<'a>) -> Result<bool>,
     ) -> Result<Self> {
         let keyword = T::KEYWORD;
@@ -54,13 +55,19 @@ impl<'a> Members<'a> {
                     "{keyword} keyword specified multiple times"
                 )));
             } else {
-                let count = args.optional()?.and_then(parse_int);
-                let count = count.filter(|count| (1..=i32::MAX.into()).contains(count));
-                let count = count.ok_or_else(|| Error::message(bad_count))?;
-                members = Some(Self::take(args, count as usize * width)?);
+                let len = count(args)? * width;
+                members = Some(Self::take(args, len)?);
             }
         }
         members.ok_or_else(|| Error::message(format_args!("missing {keyword} argument")))
+    }
+
+    /// Reads the number of members, or fails with `message`.
+    pub(crate) fn parse_count(args: &mut Args, message: &str) -> Result<usize> {
+        match args.optional()?.and_then(parse_int).map(i32::try_from) {
+            Some(Ok(count @ 1..)) => Ok(count as usize),
+            _ => Err(Error::message(message)),
+        }
     }
 
     pub(crate) fn len(self) -> usize {

@@ -161,9 +161,10 @@ fn expire<T: Family>(txn: &mut Txn, args: &mut Args, reply: &mut Reply, form: Ti
     check_type::<T>(txn, key)?;
     let deadline = parse_deadline(args, form, txn.now())?;
     let mut condition = DeadlineCondition::default();
-    let members = Members::parse_among_options::<T>(args, 1, T::BAD_EXPIRE_COUNT, |option, _| {
-        Ok(condition.add(option))
-    })?;
+    let members =
+        Members::parse_among_options::<T>(args, 1, parse_expire_count::<T>, |option, _| {
+            Ok(condition.add(option))
+        })?;
     let DeadlineCondition {
         if_none,
         if_some,
@@ -185,6 +186,16 @@ fn expire<T: Family>(txn: &mut Txn, args: &mut Args, reply: &mut Reply, form: Ti
             reply.int(outcome as i64);
         },
     )
+}
+
+fn parse_expire_count<T: Family>(args: &mut Args) -> Result<usize> {
+    let (keyword, noun) = (T::KEYWORD, T::NOUN);
+    if args.len() < 2 {
+        return Err(Error::message(format_args!(
+            "{keyword} requires at least num{noun}s and one {noun} argument"
+        )));
+    }
+    Members::parse_count(args, T::BAD_EXPIRE_COUNT)
 }
 
 /// The body of `HPERSIST` and its kin.
