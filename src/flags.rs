@@ -1,14 +1,25 @@
 //! The command line: one flag for each setting.
 
+use std::path::PathBuf;
+
 use anyhow::{anyhow, bail};
-use clap::{Arg, Command};
+use clap::{Arg, ArgAction, Command, value_parser};
 use minium_engine::settings::{SETTINGS, Setting, Settings};
 
-pub fn parse() -> anyhow::Result<Settings> {
+/// What the command line asks for.
+pub enum Action {
+    Serve(Box<Settings>),
+    Check { dir: PathBuf, repair: bool },
+}
+
+pub fn parse() -> anyhow::Result<Action> {
     let command = Command::new("minium")
         .version(env!("CARGO_PKG_VERSION"))
         .about(env!("CARGO_PKG_DESCRIPTION"))
         .args_override_self(true)
+        .args_conflicts_with_subcommands(true)
+        .disable_help_subcommand(true)
+        .subcommand(check_command())
         .args(SETTINGS.iter().map(flag));
     let matches = match command.try_get_matches() {
         Ok(matches) => matches,
@@ -24,6 +35,13 @@ pub fn parse() -> anyhow::Result<Settings> {
         }
     };
 
+    if let Some(check) = matches.subcommand_matches("check") {
+        return Ok(Action::Check {
+            dir: check.get_one("DIR").cloned().unwrap_or_default(),
+            repair: check.get_flag("repair"),
+        });
+    }
+
     let mut settings = Settings::default();
     for setting in SETTINGS {
         let name = setting.name();
@@ -34,7 +52,18 @@ pub fn parse() -> anyhow::Result<Settings> {
                 .map_err(|reason| anyhow!("--{name} {value:?}: {reason}"))?;
         }
     }
-    Ok(settings)
+    Ok(Action::Serve(Box::new(settings)))
+}
+
+fn check_command() -> Command {
+    let dir = Arg::new("DIR")
+        .default_value(".")
+        .value_parser(value_parser!(PathBuf));
+    let repair = Arg::new("repair").long("repair").action(ArgAction::SetTrue);
+    Command::new("check")
+        .about("Verifies the files of a data folder that no server is using")
+        .arg(dir.help("The data folder"))
+        .arg(repair.help("Goes back to the last sound state, keeping the original files"))
 }
 
 fn flag(setting: &Setting) -> Arg {

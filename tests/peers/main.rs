@@ -8,6 +8,7 @@ mod harness;
 mod bitmap;
 mod dump;
 mod expiry;
+mod files;
 mod generic;
 mod geo;
 mod hash;

@@ -11,6 +11,7 @@ mod insight;
 mod listeners;
 mod maintenance;
 mod migrate;
+mod persistence;
 mod pubsub;
 mod scripting;
 mod server;
@@ -21,6 +22,7 @@ pub mod table;
 mod tracking;
 mod worker;
 
+pub use persistence::{DataError, check};
 pub use server::{Server, StartError};
 
 /// The Redis release whose behaviour Minium matches. Clients switch features on it.

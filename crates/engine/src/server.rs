@@ -16,6 +16,7 @@ use crate::insight::Insight;
 use crate::listeners::Listeners;
 use crate::maintenance;
 use crate::migrate::IdleLinks;
+use crate::persistence::{self, DataError, Persistence, Store};
 use crate::pubsub::PubSub;
 use crate::scripting::Scripting;
 use crate::settings::{Settings, SharedSettings};
@@ -35,6 +36,8 @@ pub enum StartError {
     Driver(io::Error),
     #[error("cannot start a thread: {0}")]
     Thread(io::Error),
+    #[error(transparent)]
+    Data(#[from] DataError),
 }
 
 pub struct Server {
@@ -42,6 +45,7 @@ pub struct Server {
     pub(crate) settings: SharedSettings,
     pub(crate) clients: Clients,
     pub(crate) blocked: BlockedClients,
+    pub(crate) persistence: Persistence,
     pub(crate) pubsub: PubSub,
     pub(crate) scripting: Scripting,
     pub(crate) stats: Mutex<Vec<Arc<ThreadStats>>>,
@@ -62,13 +66,14 @@ pub struct Server {
 }
 
 impl Server {
-    /// Listens, and serves on threads of its own until [`Self::stop`].
+    /// Listens, and serves on threads of its own until [`Self::shut_down`].
     pub fn start(settings: Settings) -> Result<Arc<Self>, StartError> {
         let Listeners {
             sockets,
             addresses,
             tls,
         } = Listeners::open(&settings)?;
+        let store = Store::open(&settings)?;
         let seeds = minium_net::drivers(settings.io_driver, sockets, settings.threads.get())
             .map_err(StartError::Driver)?;
 
@@ -92,7 +97,7 @@ impl Server {
             seeds.len(),
             server.driver_name,
         );
-        tracing::info!("Data is in memory only: a restart loses it");
+        persistence::start(&server, store)?;
 
         for (seed, mailbox) in seeds.into_iter().zip(mailboxes) {
             server.spawn("worker", move |server| {
@@ -121,6 +126,7 @@ impl Server {
             settings: SharedSettings::new(settings),
             clients: Clients::default(),
             blocked: BlockedClients::default(),
+            persistence: Persistence::default(),
             pubsub: PubSub::default(),
             scripting: Scripting::default(),
             stats: Mutex::default(),
@@ -141,7 +147,7 @@ impl Server {
     }
 
     /// Asks every thread to finish.
-    pub fn stop(&self) {
+    pub(crate) fn stop(&self) {
         let (lock, signal) = &self.stop_signal;
         let _guard = lock.lock();
         self.stopping.store(true, Ordering::Release);
@@ -149,12 +155,13 @@ impl Server {
         self.wake_workers();
     }
 
-    /// Waits until the server has stopped.
-    pub fn join(&self) {
+    /// Waits until the server has stopped. It fails if its data could not be loaded.
+    pub fn join(&self) -> Result<(), DataError> {
         let next_thread = || self.threads.lock().pop();
         while let Some(thread) = next_thread() {
             thread.join().expect("a panic aborts the process");
         }
+        self.persistence.take_failure().map_or(Ok(()), Err)
     }
 
     #[inline]

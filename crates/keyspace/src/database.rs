@@ -4,6 +4,8 @@ use std::ops::Range;
 
 use minium_collections::{Entry, TAG_COUNT, Table, Tag, UnixMillis};
 
+use crate::snapshot::Unsaved;
+
 /// A sweep reads about this many keys to find those that are due among them.
 const KEYS_PER_RANGE: usize = 16;
 const NEVER: UnixMillis = UnixMillis::MAX;
@@ -21,6 +23,7 @@ pub(crate) struct Database {
     earliest: UnixMillis,
     pub(crate) expiring_keys: usize,
     pub(crate) deadline_sum: i128,
+    pub(crate) unsaved: Option<Unsaved>,
 }
 
 impl Database {

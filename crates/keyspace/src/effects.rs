@@ -22,6 +22,11 @@ impl Effects {
         self.count == 0
     }
 
+    #[inline]
+    pub fn byte_len(&self) -> usize {
+        self.commands.len()
+    }
+
     /// Passes the transaction to `write` as part of a stream in which `selected` is the current
     /// database. Several commands are wrapped in `MULTI` and `EXEC`.
     #[inline]

@@ -12,6 +12,7 @@ mod key;
 mod locks;
 mod reclaim;
 mod shard;
+mod snapshot;
 mod stats;
 mod txn;
 
@@ -25,12 +26,14 @@ pub use error::{Error, Result, Wait};
 pub use event::{Event, EventClass, Notice};
 pub use interest::{Ticket, Waiter, Watcher};
 pub use key::{Db, Key, OwnedKey, SHARD_COUNT};
+pub use snapshot::Walk;
 pub use stats::{Counter, Stats};
 pub use txn::{Census, Expiry, Lifetime, Policy, Txn};
 
 use crate::locks::Token;
 use crate::reclaim::Reclaimer;
 use crate::shard::Shard;
+use crate::snapshot::Epochs;
 
 pub struct Keyspace {
     shards: Box<[Shard]>,
@@ -38,6 +41,7 @@ pub struct Keyspace {
     databases: usize,
     clock: Clock,
     reclaimer: Reclaimer,
+    epochs: Epochs,
     /// One for each [`Txn`] ever made, so that no two threads count on one cache line.
     stats: Mutex<Vec<Arc<Stats>>>,
 }
@@ -50,6 +54,7 @@ impl Keyspace {
             databases,
             clock,
             reclaimer: Reclaimer::default(),
+            epochs: Epochs::default(),
             stats: Mutex::default(),
         }
     }

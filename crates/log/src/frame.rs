@@ -72,7 +72,8 @@ impl Header {
     }
 }
 
-pub(crate) fn checksum(bytes: &[u8]) -> u32 {
+/// CRC-32C.
+pub fn checksum(bytes: &[u8]) -> u32 {
     crc_fast::crc32_iscsi(bytes)
 }
 

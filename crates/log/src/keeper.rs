@@ -119,7 +119,7 @@ fn keep(log: &Log, stop: &AtomicBool, observer: &impl Observer) -> io::Result<()
         let started = Instant::now();
         if has_finished_segments || ((due || requested) && log.synced() < log.written()) {
             log.sync()?;
-        } else if second_passed && log.is_poisoned() {
+        } else if (second_passed || requested) && log.is_poisoned() {
             // Another thread's sync has failed, and this repeats its error.
             log.sync()?;
         }

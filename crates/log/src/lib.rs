@@ -21,8 +21,10 @@ mod writer;
 
 pub use disk::{
     Disk, Fault, File, FileReader, Folder, FolderLock, NewFile, SimulatedDisk, remove_unfinished,
+    set_aside,
 };
 pub use error::{Damage, Error};
+pub use frame::checksum;
 pub use keeper::{Keeper, Observer};
 pub use log::{Appender, Checkpoint, Fsync, Log, Options, Priority};
 pub use reader::Reader;

@@ -96,7 +96,7 @@ struct Tail {
 struct Pending {
     /// Room for a header, then the transactions that have not been written.
     frame: Vec<u8>,
-    database: Option<u32>,
+    database: Option<usize>,
 }
 
 /// The sole right to append. What is appended through one of these is recovered whole or not at all.
@@ -117,7 +117,7 @@ impl Appender<'_> {
 
     /// The database that the stream last selected. The log only keeps it under its lock.
     #[inline]
-    pub fn database(&mut self) -> &mut Option<u32> {
+    pub fn database(&mut self) -> &mut Option<usize> {
         &mut self.pending.database
     }
 }
@@ -324,13 +324,15 @@ impl Log {
         })
     }
 
-    /// Syncs everything, and records that nothing was lost. Nothing may be appended afterwards.
+    /// Syncs everything, and records that nothing was lost. What is appended later is not written.
     pub fn close(&self) -> io::Result<()> {
         self.flush()?;
         self.sync()?;
         let mut upkeep = self.upkeep.lock();
-        upkeep.closed = true;
-        self.writer.lock().write_mark(Kind::Close, self.synced())?;
+        let mut writer = self.writer.lock();
+        writer.closed = true;
+        writer.write_mark(Kind::Close, self.synced())?;
+        drop(writer);
         self.sync()?;
         self.give_back_all_room(&mut upkeep)
     }

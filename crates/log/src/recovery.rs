@@ -3,6 +3,7 @@
 use std::io::{self, Read};
 use std::sync::Arc;
 
+use crate::disk::free_name;
 use crate::frame::Kind;
 use crate::segment::{self, FIRST_FRAME, Frames, Segment};
 use crate::writer::{Retained, Writer};
@@ -249,13 +250,9 @@ impl Recovery {
             (self.sequence, sound_bytes) = (self.checkpoint.segment, 0);
         }
 
-        let names = self.disk.list()?;
         for sequence in self.sequences_from(self.sequence)? {
             let name = segment::name(sequence);
-            let kept = (1..)
-                .map(|attempt| format!("{name}.damaged-{attempt}"))
-                .find(|candidate| !names.contains(candidate))
-                .expect("a free name");
+            let kept = free_name(&*self.disk, &name, "damaged")?;
             if sequence == self.sequence {
                 self.copy(&name, &kept, u64::MAX)?;
             } else {

@@ -25,7 +25,6 @@ pub(crate) struct Upkeep {
     /// Files of dropped segments, with their ages.
     reusable: Vec<(String, u32)>,
     written_a_second_ago: Offset,
-    pub closed: bool,
 }
 
 impl Upkeep {
@@ -34,7 +33,6 @@ impl Upkeep {
             rng: fastrand::Rng::with_seed(seed),
             reusable: Vec::new(),
             written_a_second_ago: 0,
-            closed: false,
         }
     }
 }
@@ -49,17 +47,15 @@ impl Drop for Loan<'_> {
 }
 
 impl Log {
-    /// Retries what failed, records what has been synced, and prepares the next segment.
+    /// Flushes, retries what failed, records what has been synced, and prepares the next segment.
     ///
     /// An error leaves the log sound; a later call tries again.
     pub fn maintain(&self) -> io::Result<()> {
         let mut upkeep = self.upkeep.lock();
-        if upkeep.closed {
+        if self.writer.lock().closed {
             return Ok(());
         }
-        if self.writer.lock().has_failed() {
-            self.flush()?;
-        }
+        self.flush()?;
 
         let mut writer = self.writer.lock();
         // Without this, damage to the last writes before a quiet spell would pass for a torn tail.
@@ -154,7 +150,6 @@ impl Log {
     /// Finishes the active segment if it can, so that a snapshot taken now lets all of it go.
     pub fn start_segment(&self) -> io::Result<()> {
         self.maintain()?;
-        self.flush()?;
         let mut writer = self.writer.lock();
         writer.rotate(self.synced());
         self.publish(&writer);

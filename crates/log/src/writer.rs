@@ -105,6 +105,7 @@ pub(crate) struct Writer {
     /// Why room could not be reserved. Only upkeep tries again, so refusals stay cheap.
     pub shortage: Option<io::Error>,
     failure: Option<io::Error>,
+    pub closed: bool,
 }
 
 impl Writer {
@@ -120,6 +121,7 @@ impl Writer {
             ballast: Ballast::Missing,
             shortage: None,
             failure: None,
+            closed: false,
         }
     }
 
@@ -141,7 +143,7 @@ impl Writer {
 
     /// Tries to extend [`Self::room`] to `needed`.
     pub fn make_room(&mut self, needed: Offset, disk: &dyn Disk, options: &Options) {
-        if needed <= self.room() || self.trouble().is_some() {
+        if needed <= self.room() || self.closed || self.trouble().is_some() {
             return;
         }
         let bytes = needed - self.offset;
@@ -166,6 +168,9 @@ impl Writer {
     }
 
     pub fn write_frame(&mut self, synced: Offset) -> io::Result<()> {
+        if self.closed {
+            return Err(io::Error::other("the log is closed"));
+        }
         let (header, payload) = self.frame.split_at_mut(HEADER_BYTES);
         let fields = Header::new(Kind::Data, self.offset, synced, payload);
         header.copy_from_slice(&fields.encode(self.active.segment.salt));
@@ -204,7 +209,7 @@ impl Writer {
 
     /// Moves on to the next segment. If that is not ready, this one grows: no write waits.
     pub fn rotate(&mut self, synced: Offset) -> bool {
-        if self.has_failed() || self.active.position == FIRST_FRAME {
+        if self.has_failed() || self.closed || self.active.position == FIRST_FRAME {
             return false;
         }
         // Writes have been admitted on the strength of the room in this segment.

@@ -6,6 +6,7 @@ use minium_commands::prelude::*;
 use minium_text::glob;
 
 use crate::executor::Call;
+use crate::persistence::acknowledge_settings;
 use crate::settings::{SETTINGS, Setting};
 
 /// Returns the settings whose names match.
@@ -71,9 +72,10 @@ fn set(call: &mut Call, args: &mut Args, reply: &mut Reply) -> Result {
             return Err(failure(&setting.name(), &reason));
         }
     }
+    let switches_log = new.appendonly != old.appendonly;
     server.settings.replace(new);
     call.executor.follow_settings();
-    reply.ok();
+    acknowledge_settings(call, switches_log, reply);
     Ok(())
 }
 

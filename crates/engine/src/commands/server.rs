@@ -1,4 +1,4 @@
-//! The server's time, and stopping it.
+//! The server's time.
 
 use minium_commands::prelude::*;
 use minium_text::NumberText;
@@ -13,16 +13,5 @@ fn time(call: &mut Call, _: &mut Args, reply: &mut Reply) -> Result {
         &*NumberText::int(now.as_secs()),
         &*NumberText::int(now.subsec_micros()),
     ]);
-    Ok(())
-}
-
-/// Stops the server.
-#[command(server, arity = -1, admin, noscript, loading, stale, no_multi, allow_busy,
-    syntax = "[NOSAVE] [NOW] [FORCE]")]
-fn shutdown(call: &mut Call, args: &mut Args, _: &mut Reply) -> Result {
-    while args.keyword("NOSAVE") || args.keyword("NOW") || args.keyword("FORCE") {}
-    args.finish()?;
-    call.client.quitting = true;
-    call.server().stop();
     Ok(())
 }

@@ -32,6 +32,7 @@ impl Executor<'_> {
                 command.spec.name
             )));
         }
+        self.admit_to_storage(client, command, argv)?;
         if let Err(busy) = self.server.scripting.overrun.check()
             && !command.has(Flags::ALLOW_BUSY)
             && self.script.is_none()

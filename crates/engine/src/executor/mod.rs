@@ -19,6 +19,7 @@ use crate::Server;
 use crate::blocking::Waiter;
 use crate::client::{Client, Pause};
 use crate::insight::Stopwatch;
+use crate::persistence::Mode;
 use crate::pubsub::Message;
 use crate::scripting::{Compiled, ScriptState};
 use crate::settings::Settings;
@@ -43,6 +44,7 @@ pub(crate) struct Executor<'s> {
     pub(crate) txn: Txn<'s>,
     /// As of the last [`Self::refresh`].
     pub(crate) settings: Arc<Settings>,
+    pub(crate) mode: Mode,
     generation: u64,
     pub(crate) stats: Arc<ThreadStats>,
     /// Messages and replies for other clients, who must not see them before the commit.
@@ -69,6 +71,7 @@ impl<'s> Executor<'s> {
             server,
             txn: Txn::new(&server.keyspace, fastrand::Rng::new()),
             settings: server.settings.current(),
+            mode: Mode::default(),
             generation: 0,
             stats,
             outbox: Vec::new(),
@@ -185,6 +188,14 @@ impl<'s> Executor<'s> {
         locked
     }
 
+    /// Waits for the locks. It is for threads that have no clients to serve meanwhile.
+    #[inline]
+    pub(crate) fn begin(&mut self, shards: &[u16], needs_token: bool) {
+        while !self.try_begin(shards, needs_token) {
+            std::thread::yield_now();
+        }
+    }
+
     /// Locks a command's keys, unless they are held already. Only the token's holder may need to.
     pub(crate) fn hold_keys(&mut self, command: &Command, argv: Argv) {
         command.spec.for_each_key(argv, |position, _| {
@@ -199,6 +210,9 @@ impl<'s> Executor<'s> {
     pub(crate) fn commit(&mut self) {
         while let Some(key) = self.txn.next_ready() {
             self.serve_waiters(&key);
+        }
+        if !self.txn.effects().is_empty() {
+            self.mode.record(self.txn.effects());
         }
         self.announce();
         self.txn.release();
@@ -220,23 +234,30 @@ impl<'s> Executor<'s> {
     fn adopt_settings(&mut self) {
         self.generation = self.server.settings.generation();
         self.settings = self.server.settings.current();
+        self.mode = self.server.persistence.mode();
         let events = self.settings.notify_keyspace_events;
         self.pause = self.server.pause();
         self.monitored = self.server.insight.monitors.any();
         self.txn.policy = Policy {
-            expiry: match (self.txn.policy.expiry, self.pause) {
-                (Expiry::Ignore, _) => Expiry::Ignore,
-                (_, Some(_)) => Expiry::Hide,
-                (_, None) => Expiry::Delete,
+            expiry: match (self.mode.loading, self.pause) {
+                (true, _) => Expiry::Ignore,
+                (false, Some(_)) => Expiry::Hide,
+                (false, None) => Expiry::Delete,
             },
             reports_changes: self.server.tracking.any(),
-            events: if events.has_audience() {
+            records_effects: self.mode.log.is_some(),
+            events: if events.has_audience() && !self.mode.loading {
                 events.classes
             } else {
                 EventClass::empty()
             },
             max_sparse_hyperloglog_bytes: self.settings.hll_sparse_max_bytes.get(),
-            max_string_bytes: self.settings.proto_max_bulk_len.get(),
+            // What was once accepted must load, though the limit has been lowered since.
+            max_string_bytes: if self.mode.loading {
+                u32::MAX as usize
+            } else {
+                self.settings.proto_max_bulk_len.get()
+            },
             stream_blocks: BlockLimits {
                 entries: self.settings.stream_node_max_entries.get(),
                 bytes: self.settings.stream_node_max_bytes.get(),

@@ -30,7 +30,7 @@ const SECTIONS: &[(&str, bool, Section)] = &[
     ("Server", true, sections::server),
     ("Clients", true, sections::clients),
     ("Memory", true, sections::memory),
-    ("Persistence", true, sections::persistence),
+    ("Persistence", true, crate::persistence::report),
     ("Stats", true, sections::stats),
     ("Replication", true, sections::replication),
     ("CPU", true, sections::cpu),

@@ -83,14 +83,6 @@ pub(super) fn memory(call: &mut Call, report: &mut Report) {
     report.field("lazyfreed_objects", freed);
 }
 
-pub(super) fn persistence(call: &mut Call, report: &mut Report) {
-    report.flag("loading", false);
-    report.field(
-        "rdb_changes_since_last_save",
-        call.server().keyspace.total(|stats| &stats.changes),
-    );
-}
-
 pub(super) fn stats(call: &mut Call, report: &mut Report) {
     let server = call.server();
     report.field(
@@ -162,9 +154,10 @@ pub(super) fn stats(call: &mut Call, report: &mut Report) {
     );
 }
 
-pub(super) fn replication(_: &mut Call, report: &mut Report) {
+pub(super) fn replication(call: &mut Call, report: &mut Report) {
     report.field("role", "master");
     report.field("connected_slaves", 0);
+    crate::persistence::report_history(call.server(), report);
 }
 
 pub(super) fn cpu(_: &mut Call, report: &mut Report) {

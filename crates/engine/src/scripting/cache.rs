@@ -108,6 +108,11 @@ impl Cache {
         !old.pinned.is_empty()
     }
 
+    pub(super) fn pinned_sources(&self) -> Vec<Arc<[u8]>> {
+        let scripts = self.pinned.values();
+        scripts.map(|script| Arc::clone(&script.source)).collect()
+    }
+
     /// The number of scripts, and their bytes.
     pub(super) fn size(&self) -> (usize, usize) {
         (

@@ -11,6 +11,8 @@ mod function_commands;
 mod libraries;
 mod run;
 
+use std::sync::Arc;
+
 use minium_commands::prelude::*;
 use minium_lua::{Failure, Versions, Vm};
 use parking_lot::Mutex;
@@ -32,6 +34,24 @@ pub(crate) struct Scripting {
     cache: Mutex<Cache>,
     libraries: Libraries,
     pub(crate) overrun: Overrun,
+}
+
+/// The sources that a snapshot keeps.
+pub(crate) struct SavedCode {
+    pub(crate) scripts: Vec<Arc<[u8]>>,
+    pub(crate) libraries: Vec<Arc<[u8]>>,
+}
+
+impl Scripting {
+    pub(crate) fn saved_code(&self) -> SavedCode {
+        let libraries = self.libraries.all().into_iter();
+        SavedCode {
+            scripts: self.cache.lock().pinned_sources(),
+            libraries: libraries
+                .map(|library| Arc::clone(&library.source))
+                .collect(),
+        }
+    }
 }
 
 pub(crate) fn report_memory(call: &mut Call, report: &mut Report) {

@@ -8,7 +8,7 @@ use minium_resp::{Argv, Limits, Parsed, Parser, ProtocolError, Request, Span};
 use crate::executor::Invocation;
 use crate::table::{Command, TABLE};
 
-pub(super) const MAX_REQUESTS: usize = 64;
+pub(crate) const MAX_REQUESTS: usize = 64;
 /// More keys than this would evict one another from the first-level cache.
 const MAX_PREFETCHED_KEYS: usize = 128;
 /// Buffers that one huge request grew past this many arguments are given back.
@@ -41,7 +41,7 @@ pub(crate) struct Batch {
 impl Batch {
     /// Parses up to `max_requests` from `input`. An error is reported only when it comes first.
     #[inline]
-    pub(super) fn fill(
+    pub(crate) fn fill(
         &mut self,
         input: &[u8],
         parser: &mut Parser,
@@ -70,13 +70,13 @@ impl Batch {
     }
 
     #[inline]
-    pub(super) fn len(&self) -> usize {
+    pub(crate) fn len(&self) -> usize {
         self.requests.len()
     }
 
     /// A request, and the offset in `input` at which it ends.
     #[inline]
-    pub(super) fn get<'a>(&'a self, input: &'a [u8], index: usize) -> (Invocation<'a>, usize) {
+    pub(crate) fn get<'a>(&'a self, input: &'a [u8], index: usize) -> (Invocation<'a>, usize) {
         let request = &self.requests[index];
         let invocation = Invocation {
             command: request.command,
@@ -94,7 +94,7 @@ impl Batch {
     }
 
     #[inline]
-    pub(super) fn prefetch(&mut self, input: &[u8], keyspace: &Keyspace, db: Db) {
+    pub(crate) fn prefetch(&mut self, input: &[u8], keyspace: &Keyspace, db: Db) {
         // A lone key has no other miss to overlap with.
         if self.key_hashes.len() < 2 {
             return;

@@ -6,7 +6,7 @@ use minium_collections::UnixMillis;
 use minium_commands::Flags;
 use minium_resp::{Limits, Parser, Reply};
 
-pub(crate) use self::batch::Batch;
+pub(crate) use self::batch::{Batch, MAX_REQUESTS};
 use crate::client::{Client, Kind, Replies};
 use crate::executor::{Executor, Host, Invocation};
 
@@ -196,7 +196,7 @@ impl Session {
             max_bulk_bytes: executor.settings.proto_max_bulk_len.get(),
             authenticated: true,
         };
-        if let Err(error) = batch.fill(input, &mut self.parser, limits, batch::MAX_REQUESTS) {
+        if let Err(error) = batch.fill(input, &mut self.parser, limits, MAX_REQUESTS) {
             let text = format!("ERR Protocol error: {error}");
             executor.reply_with_error(
                 text.as_bytes(),

@@ -3,11 +3,13 @@
 use std::path::PathBuf;
 
 use minium_collections::stream::Retention;
+use minium_log::Fsync;
 use minium_net::{ClientAuth, DriverKind, TlsProtocols};
 
 use super::*;
 use crate::client::OutputLimits;
 use crate::listeners::{FileMode, reload_tls};
+use crate::persistence::{FileName, SaveRules, apply_fsync};
 use crate::pubsub::KeyspaceEvents;
 
 const MB: i64 = 1 << 20;
@@ -73,9 +75,23 @@ settings! {
     /// The data folder.
     dir: PathBuf = ".", at_startup();
     /// Whether every write is logged before it is acknowledged.
-    appendonly: bool = "no";
+    appendonly: bool = "yes";
+    /// When the log is synced: before each reply (`always`), `everysec`, or `no`.
+    appendfsync: Fsync = "everysec", on_change(apply_fsync);
+    /// The log is compacted when it has grown by this share of its snapshot. 0 means never.
+    auto_aof_rewrite_percentage: Integer<0, { i32::MAX as i64 }> = "300";
+    /// The log is not compacted until it has grown by this much.
+    auto_aof_rewrite_min_size: Memory<0, { i64::MAX }> = "64mb";
     /// Pairs of seconds and changes: a snapshot is saved when both of a pair have passed.
-    save: String = "";
+    save: SaveRules = "3600 1 300 100 60 10000";
+    /// With the log off, whether writes are refused while the save rules cannot be kept.
+    stop_writes_on_bgsave_error: bool = "yes";
+    /// The name of the dump that `SAVE` and the save rules write.
+    dbfilename: FileName = "dump.rdb", at_startup();
+    /// The folder of a peer's append-only files, which are imported if they are there.
+    appenddirname: FileName = "appendonlydir", at_startup();
+    /// The base name of those files.
+    appendfilename: FileName = "appendonly.aof", at_startup();
 
     // Limits
 

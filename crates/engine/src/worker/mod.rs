@@ -8,12 +8,14 @@ use std::time::Duration;
 use std::{io, mem};
 
 use minium_collections::UnixMillis;
+use minium_log::Offset;
 use minium_net::{ConnectionId, Driver, Event, Peer};
 
 pub(crate) use self::mailbox::Mailbox;
 use crate::Server;
 use crate::client::{Client, Handle};
 use crate::executor::{Executor, Host};
+use crate::persistence::{Horizon, LogFollower};
 use crate::session::{Batch, Pause, Session, Turn};
 use crate::stats::ThreadStats;
 
@@ -34,6 +36,8 @@ struct Connection {
     unflushed: bool,
     /// Its entry in `Worker::timers`.
     timer: Option<UnixMillis>,
+    /// Output that may leave once the log is safe up to this offset. Newer output waits behind it.
+    held: Option<(Offset, Vec<u8>)>,
 }
 
 #[derive(Default)]
@@ -54,6 +58,7 @@ pub(crate) struct Worker<'s> {
     driver: Box<dyn Driver>,
     mailbox: Arc<Mailbox>,
     stats: Arc<ThreadStats>,
+    log_follower: LogFollower,
     slots: Vec<Slot>,
     /// What a turn needs. A second set serves the others while a long script holds the first.
     #[expect(clippy::vec_box, reason = "a turn moves its tools out and back")]
@@ -75,6 +80,7 @@ impl<'s> Worker<'s> {
             driver,
             mailbox,
             stats: Arc::clone(&executor.stats),
+            log_follower: LogFollower::default(),
             slots: Vec::new(),
             tools: vec![Box::new((executor, Batch::default()))],
             runnable: Vec::new(),
@@ -92,6 +98,7 @@ impl<'s> Worker<'s> {
             self.turn(timeout)?;
         }
         // The last replies still have to leave.
+        self.flush();
         self.driver.poll(Some(Duration::ZERO))
     }
 
@@ -192,6 +199,7 @@ impl<'s> Worker<'s> {
             runnable: false,
             unflushed: false,
             timer: None,
+            held: None,
         }));
     }
 
@@ -231,7 +239,8 @@ impl<'s> Worker<'s> {
         let new_tools = || Box::new((Executor::new(self.server), Batch::default()));
         let mut tools = self.tools.pop().unwrap_or_else(new_tools);
         let (executor, batch) = &mut *tools;
-        let unsent_bytes = self.driver.unsent(id);
+        let held_bytes = connection.held.as_ref().map_or(0, |(_, held)| held.len());
+        let unsent_bytes = self.driver.unsent(id) + held_bytes;
         connection.pause = connection.session.run(
             received,
             &mut Turn {
@@ -317,8 +326,10 @@ impl<'s> Worker<'s> {
         }
     }
 
-    /// Hands this turn's output to the driver. No reply or message leaves by any other way.
+    /// Hands output to the driver, once the log has all that it may show. No reply or message
+    /// leaves by any other way.
     fn flush(&mut self) {
+        let Horizon { tail, safe } = self.log_follower.flush(self.server);
         let mut unflushed = mem::take(&mut self.unflushed);
         for id in unflushed.drain(..) {
             let connection = match &mut self.slots[id] {
@@ -329,8 +340,21 @@ impl<'s> Worker<'s> {
                 }
                 Slot::Vacant => continue,
             };
+            if let Some((_, mut held)) = connection.held.take_if(|(offset, _)| *offset <= safe) {
+                self.stats.output_bytes.add(held.len() as u64);
+                self.driver.send(id, &mut held);
+            }
+            let output = &mut connection.session.output;
+            if safe < tail && connection.held.is_none() && !output.is_empty() {
+                connection.held = Some((tail, mem::take(output)));
+            }
+            if connection.held.is_some() {
+                self.unflushed.push(id);
+                continue;
+            }
+
             connection.unflushed = false;
-            let mut output = mem::take(&mut connection.session.output);
+            let mut output = mem::take(output);
             if !output.is_empty() {
                 self.stats.output_bytes.add(output.len() as u64);
                 self.driver.send(id, &mut output);

@@ -2,9 +2,11 @@
 
 mod expire;
 mod expire_members;
+mod load;
 mod log;
 mod prefetch;
 mod read;
+mod snapshot;
 mod wide;
 mod write;
 

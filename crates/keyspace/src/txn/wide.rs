@@ -131,6 +131,7 @@ impl Txn<'_> {
             .sum();
         self.stats.changes.add(keys);
         self.replaced_databases();
+        self.keyspace.epochs.take_over_unsaved(&mut removed);
         if in_background && keys > 0 {
             self.keyspace.reclaimer.free_later(removed, keys);
         }

@@ -182,20 +182,23 @@ impl Txn<'_> {
     /// The way to an entry that is about to change in place.
     #[inline]
     pub(super) fn entry_to_change(&mut self, key: Key, slot: usize) -> &mut Entry {
+        self.preserve(key, slot);
         self.database(key.shard()).unmask(slot);
         self.use_entry(key, slot)
     }
 
     /// The way into a table.
     #[inline]
-    fn attach(&mut self, key: Key, mut entry: Entry) {
+    pub(super) fn attach(&mut self, key: Key, mut entry: Entry) {
         entry.set_usage(self.usage_stamp());
+        entry.set_epoch(self.keyspace.epochs.current());
         self.database(key.shard()).insert(entry);
     }
 
     /// The way out of a table.
     #[inline]
     fn detach(&mut self, key: Key, slot: usize) -> Entry {
+        self.preserve(key, slot);
         self.database(key.shard()).remove(slot)
     }
 

@@ -42,6 +42,22 @@ pub trait File: Send + Sync {
     fn sync(&self) -> io::Result<()>;
 }
 
+/// Renames a file to a free name that gives the reason, and returns that name.
+pub fn set_aside(disk: &dyn Disk, name: &str, reason: &str) -> io::Result<String> {
+    let kept = free_name(disk, name, reason)?;
+    disk.rename(name, &kept)?;
+    disk.sync()?;
+    Ok(kept)
+}
+
+pub(crate) fn free_name(disk: &dyn Disk, name: &str, reason: &str) -> io::Result<String> {
+    let names = disk.list()?;
+    let mut candidates = (1..).map(|attempt| format!("{name}.{reason}-{attempt}"));
+    Ok(candidates
+        .find(|candidate| !names.contains(candidate))
+        .expect("a free name"))
+}
+
 /// Reads a file from its start.
 pub struct FileReader {
     file: Arc<dyn File>,

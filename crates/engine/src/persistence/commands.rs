@@ -1,0 +1,243 @@
+//! The commands that ask the steward for something, and its answers.
+
+use std::sync::Arc;
+
+use minium_commands::Timeout;
+use minium_commands::prelude::*;
+use minium_log::Offset;
+
+use super::error::Problem;
+use super::{SaveRequest, Shutdown, State};
+use crate::Server;
+use crate::blocking::Waiter;
+use crate::executor::Call;
+
+const SAVE_IN_PROGRESS: Error = Error::Fixed("ERR Background save already in progress");
+
+/// Writes `dump.rdb`, and replies when it is on disk. Other clients are served meanwhile.
+#[command(server, arity = 1, admin, noscript, no_multi)]
+fn save(call: &mut Call, _: &mut Args, _: &mut Reply) -> Result {
+    call.server().persistence.request(|state| {
+        state.new_save()?.awaits_end = Some(suspend(call));
+        Ok(())
+    })
+}
+
+/// Starts writing `dump.rdb` in the background.
+#[command(server, arity = -1, admin, noscript, syntax = "[SCHEDULE]")]
+fn bgsave(call: &mut Call, args: &mut Args, reply: &mut Reply) -> Result {
+    let may_wait = args.keyword("SCHEDULE");
+    args.finish()?;
+    call.server().persistence.request(|state| {
+        let is_scheduled = call.nested || (may_wait && state.compactions.running_since.is_some());
+        let request = state.new_save()?;
+        if is_scheduled {
+            reply.status("Background saving scheduled");
+        } else {
+            request.awaits_start = Some(suspend(call));
+        }
+        Ok(())
+    })
+}
+
+/// Compacts the log in the background.
+#[command(server, arity = 1, admin, noscript)]
+fn bgrewriteaof(call: &mut Call, _: &mut Args, reply: &mut Reply) -> Result {
+    call.server().persistence.request(|state| {
+        if state.is_compacting() {
+            return Err(Error::Fixed(
+                "ERR Background append only file rewriting already in progress",
+            ));
+        }
+        state.compaction_requested = true;
+        reply.status(if call.nested || state.is_saving() {
+            "Background append only file rewriting scheduled"
+        } else {
+            "Background append only file rewriting started"
+        });
+        Ok(())
+    })
+}
+
+/// Returns the Unix time of the last saved dump, or of the start if there was none since.
+#[command(server, arity = 1, loading, stale, fast, acl = [admin, dangerous])]
+fn lastsave(call: &mut Call, _: &mut Args, reply: &mut Reply) -> Result {
+    reply.int(call.server().persistence.state.lock().last_save / 1000);
+    Ok(())
+}
+
+/// Stops the server, after syncing the log and saving a dump if there are save rules.
+#[command(server, arity = -1, admin, noscript, loading, stale, no_multi, allow_busy,
+    syntax = "[NOSAVE | SAVE] [NOW] [FORCE] [ABORT]")]
+fn shutdown(call: &mut Call, args: &mut Args, _: &mut Reply) -> Result {
+    const OPTIONS: [&str; 5] = ["SAVE", "NOSAVE", "FORCE", "NOW", "ABORT"];
+    let mut given = [false; OPTIONS.len()];
+    while let Some(index) = OPTIONS.iter().position(|option| args.keyword(option)) {
+        given[index] = true;
+    }
+    args.finish()?;
+    let (save, force) = match given {
+        [false, false, false, false, true] => {
+            return Err(Error::Fixed("ERR No shutdown in progress."));
+        }
+        [true, true, ..] | [.., true] => return Err(Error::SYNTAX),
+        [save, nosave, force, ..] => ((save || nosave).then_some(save), force),
+    };
+    let client = Some(suspend(call));
+    let server = call.server();
+    let earlier = server.persistence.request(|state| {
+        state.shutdown.replace(Shutdown {
+            save,
+            force,
+            client,
+        })
+    });
+    answer_refused_shutdown(server, earlier.and_then(|earlier| earlier.client));
+    Ok(())
+}
+
+/// Waits until earlier writes are synced to disk, and returns on how many servers they are.
+#[command(generic_uncategorised, arity = 4, noscript, acl = [connection, blocking],
+    syntax = "numlocal numreplicas timeout")]
+fn waitaof(call: &mut Call, args: &mut Args, reply: &mut Reply) -> Result {
+    let not_a_flag = Error::Fixed("ERR value is out of range, value must between 0 and 1");
+    let local = args.parse::<i64>()?;
+    if !(0..=1).contains(&local) {
+        return Err(not_a_flag);
+    }
+    let replicas = args.int_in(0..=i64::MAX, Error::NOT_POSITIVE)?;
+    let server = call.server();
+    let deadline = Timeout::parse_millis(args)?.deadline(server.keyspace.clock().now())?;
+    let log = server.persistence.log();
+    if local == 1 && log.is_none() {
+        return Err(Error::Fixed(
+            "ERR WAITAOF cannot be used when numlocal is set but appendonly is disabled.",
+        ));
+    }
+
+    let offset = log.as_ref().map_or(0, |log| log.tail());
+    if call.nested || (replicas == 0 && (local == 0 || is_synced(server, offset))) {
+        reply_with_copies(server, offset, reply);
+        return Ok(());
+    }
+    let on_timeout =
+        move |server: &Server, reply: &mut Reply| reply_with_copies(server, offset, reply);
+    let waiter = call.client.suspend(server, deadline, Box::new(on_timeout));
+    if replicas == 0 {
+        server
+            .persistence
+            .sync_waiters
+            .lock()
+            .push((offset, waiter));
+        // The sync may have ended just before the client got in line.
+        answer_sync_waiters(server);
+    }
+    if let Some(log) = log {
+        log.request_sync();
+    }
+    Ok(())
+}
+
+fn is_synced(server: &Server, offset: Offset) -> bool {
+    server
+        .persistence
+        .log()
+        .is_some_and(|log| log.synced() >= offset)
+}
+
+fn reply_with_copies(server: &Server, offset: Offset, reply: &mut Reply) {
+    reply.array(2);
+    reply.int(i64::from(is_synced(server, offset)));
+    reply.int(0);
+}
+
+pub(super) fn answer_sync_waiters(server: &Server) {
+    let synced = server
+        .persistence
+        .log()
+        .map_or(Offset::MAX, |log| log.synced());
+    let mut waiters = server.persistence.sync_waiters.lock();
+    for (offset, waiter) in waiters.extract_if(.., |(offset, _)| *offset <= synced) {
+        waiter.answer(server, |reply| reply_with_copies(server, offset, reply));
+    }
+}
+
+/// Replies `OK` to a change of settings. If it switches the log, that waits until it has.
+pub(crate) fn acknowledge_settings(call: &mut Call, switches_log: bool, reply: &mut Reply) {
+    call.server().persistence.request(|state| {
+        if switches_log && !call.nested {
+            state.switch_waiters.push(suspend(call));
+        } else {
+            reply.ok();
+        }
+    });
+}
+
+pub(super) fn answer_switch(
+    server: &Server,
+    waiters: Vec<Arc<Waiter>>,
+    result: &Result<(), Problem>,
+) {
+    let context = "CONFIG SET failed (possibly related to argument 'appendonly') -";
+    answer_all(server, &waiters, context, result);
+}
+
+pub(super) fn answer_save_start(server: &Server, request: &SaveRequest) {
+    if let Some(waiter) = &request.awaits_start {
+        waiter.answer(server, |reply| reply.status("Background saving started"));
+    }
+}
+
+pub(super) fn answer_save(server: &Server, request: &SaveRequest, result: &Result<(), Problem>) {
+    let waiters = request.awaits_start.iter().chain(&request.awaits_end);
+    answer_all(server, waiters, "cannot save:", result);
+}
+
+pub(super) fn answer_refused_shutdown(server: &Server, client: Option<Arc<Waiter>>) {
+    if let Some(client) = client {
+        client.answer(server, |reply| {
+            reply.error(b"ERR Errors trying to SHUTDOWN. Check logs.")
+        });
+    }
+}
+
+fn answer_all<'a>(
+    server: &Server,
+    waiters: impl IntoIterator<Item = &'a Arc<Waiter>>,
+    context: &str,
+    result: &Result<(), Problem>,
+) {
+    for waiter in waiters {
+        waiter.answer(server, |reply| match result {
+            Ok(()) => reply.ok(),
+            Err(problem) => reply.error(format!("ERR {context} {problem}").as_bytes()),
+        });
+    }
+}
+
+/// Leaves the reply to the steward.
+fn suspend(call: &mut Call) -> Arc<Waiter> {
+    let on_timeout = |_: &Server, reply: &mut Reply| reply.error(b"UNBLOCKED the job goes on");
+    call.client
+        .suspend(call.executor.server, None, Box::new(on_timeout))
+}
+
+impl State {
+    pub(super) fn is_saving(&self) -> bool {
+        self.save.is_some() || self.saves.running_since.is_some()
+    }
+
+    pub(super) fn is_compacting(&self) -> bool {
+        self.compaction_requested || self.compactions.running_since.is_some()
+    }
+
+    fn new_save(&mut self) -> Result<&mut SaveRequest> {
+        if self.is_saving() {
+            return Err(SAVE_IN_PROGRESS);
+        }
+        Ok(self.save.insert(SaveRequest {
+            by_client: true,
+            ..SaveRequest::default()
+        }))
+    }
+}

@@ -1,0 +1,104 @@
+//! Running out of room, brought about by a limit on the size of the server's files.
+
+use std::time::Duration;
+
+use minium_testkit::{Server, eventually};
+use rustix::process::{Pid, Resource, Rlimit, prlimit};
+
+use crate::{SNAPSHOTS_ONLY, assert_mentions, fill};
+
+/// Gives the server a chance to do the wrong thing. No outcome depends on it being enough.
+const PAUSE: Duration = Duration::from_millis(100);
+
+fn limit_files(server: &Server, bytes: Option<u64>) {
+    let limit = Rlimit {
+        current: bytes,
+        maximum: None,
+    };
+    prlimit(Pid::from_raw(server.pid() as i32), Resource::Fsize, limit).unwrap();
+}
+
+#[test]
+fn writes_are_refused_before_they_apply_and_resume_by_themselves() {
+    let mut server = Server::with(&["--auto-aof-rewrite-percentage", "0"]);
+    limit_files(&server, Some(1 << 20));
+    let mut client = server.client();
+    let push = format!("RPUSH list {}", "x".repeat(10_000));
+    let accepted = (1..)
+        .take_while(|length| client.show(&push) == length.to_string())
+        .count();
+    assert!(accepted > 10);
+
+    client.script(format!(
+        "{push}      => MISCONF Errors writing to the AOF file: ...
+         LLEN list   => {accepted}
+         LTRIM list 1 -1 => OK"
+    ));
+    assert_eq!(client.info("aof_last_write_status"), "err");
+
+    limit_files(&server, None);
+    eventually(|| client.show(&push) == accepted.to_string());
+    server.restart();
+    server.client().check("LLEN list", accepted.to_string());
+}
+
+#[test]
+fn compaction_makes_room_when_the_log_has_used_it_up() {
+    let server = Server::start();
+    limit_files(&server, Some(1 << 20));
+    let mut client = server.client();
+    let set = format!("SET key {}", "x".repeat(50_000));
+    for _ in 0..40 {
+        eventually(|| client.show(&set) == "OK");
+    }
+}
+
+#[test]
+fn a_write_that_cannot_be_logged_is_shown_to_nobody_until_it_is() {
+    let mut server = Server::start();
+    let (mut writer, mut reader) = (server.client(), server.client());
+    writer.check("SET key old", "OK");
+    limit_files(&server, Some(0));
+    writer.send("SET key new");
+    std::thread::sleep(PAUSE);
+    reader.send("GET key");
+    std::thread::sleep(PAUSE);
+
+    // Whatever has arrived by now must be what a restart brings back.
+    server.restart();
+    assert!(writer.try_read().is_err());
+    if let Ok(seen) = reader.try_read() {
+        assert_eq!(seen, server.client().call("GET key"));
+    }
+
+    let mut writer = server.client();
+    writer.check("SET key old", "OK");
+    limit_files(&server, Some(0));
+    writer.send("SET key new");
+    std::thread::sleep(PAUSE);
+    limit_files(&server, None);
+    writer.expect("OK");
+    server.restart();
+    server.client().check("GET key", "new");
+}
+
+#[test]
+fn without_a_log_a_failed_save_refuses_writes_and_the_shutdown() {
+    let mut server = Server::with(SNAPSHOTS_ONLY);
+    let mut client = server.client();
+    fill(&mut client, 5000);
+    limit_files(&server, Some(10_000));
+    client.script(
+        "SAVE      => ERR cannot save: ...
+         SET a 1   => MISCONF ...
+         GET key:1 => value:1
+         SHUTDOWN  => ERR Errors trying to SHUTDOWN. Check logs.",
+    );
+    assert_eq!(client.info("rdb_last_bgsave_status"), "err");
+    assert_mentions(&server.log(), &["Cannot save a dump"]);
+
+    limit_files(&server, None);
+    eventually(|| client.show("SET a 1") == "OK");
+    server.restart();
+    assert!(server.client().int("DBSIZE") >= 5000);
+}

@@ -1,0 +1,137 @@
+//! Data folders that pass between Minium and the peers.
+
+use std::fs;
+use std::path::Path;
+
+use minium_testkit::{Client, Program, Server, Value};
+
+const PEERS: [Program; 2] = [Program::Redis, Program::Valkey];
+const LIBRARY: &str = "#!lua name=lib\nredis.register_function('seven', function() return 7 end)";
+
+fn write_first_half(client: &mut Client) {
+    client.pipeline([
+        "SET text a EX 1000",
+        "RPUSH list a b c",
+        "HSET hash f v",
+        "SADD set 1 2 3 4 5 6",
+        "ZADD zset 1 a 2.5 b",
+        "XADD stream * f v",
+        "XGROUP CREATE stream g 0",
+    ]);
+    client.call_args(&["FUNCTION", "LOAD", LIBRARY]);
+}
+
+fn write_second_half(client: &mut Client) {
+    client.pipeline([
+        "SPOP set 2",
+        "XREADGROUP GROUP g c STREAMS stream >",
+        "MULTI",
+        "INCRBYFLOAT float 1.5",
+        "LPOP list",
+        "EXEC",
+        "SELECT 3",
+        "SET other b",
+    ]);
+}
+
+fn read(server: &Server) -> Vec<Value> {
+    server.client().pipeline([
+        "PEXPIRETIME text",
+        "LRANGE list 0 -1",
+        "HGETALL hash",
+        "SORT set",
+        "ZRANGE zset 0 -1 WITHSCORES",
+        "XRANGE stream - +",
+        "XPENDING stream g",
+        "GET float",
+        "FCALL seven 0",
+        "SELECT 3",
+        "GET other",
+    ])
+}
+
+fn copy_folder(from: &Path, to: &Path) {
+    fs::create_dir_all(to).unwrap();
+    for entry in fs::read_dir(from).unwrap().map(Result::unwrap) {
+        if entry.path().is_dir() {
+            copy_folder(&entry.path(), &to.join(entry.file_name()));
+        } else {
+            fs::copy(entry.path(), to.join(entry.file_name())).unwrap();
+        }
+    }
+}
+
+/// Starts `program` on a copy of the folder of `source`, and expects the same data there.
+#[track_caller]
+fn assert_moves(source: &Server, program: Program) -> Server {
+    let mut target = Server::stopped(program, &[]);
+    copy_folder(source.dir(), target.dir());
+    target.restart();
+    assert_eq!(read(&target), read(source));
+    target
+}
+
+#[test]
+fn dumps_move_in_and_out() {
+    for peer in PEERS {
+        for (from, to) in [(peer, Program::Minium), (Program::Minium, peer)] {
+            let source = Server::of(from, &[]);
+            write_first_half(&mut source.client());
+            write_second_half(&mut source.client());
+            source.client().check("SAVE", "OK");
+            let mut target = assert_moves(&source, to);
+            target.restart();
+            assert_eq!(read(&target), read(&source));
+        }
+    }
+}
+
+#[test]
+fn append_only_folders_move_in_and_win_over_an_older_dump() {
+    for (peer, preamble) in PEERS
+        .into_iter()
+        .flat_map(|peer| [(peer, "yes"), (peer, "no")])
+    {
+        let source = Server::of(
+            peer,
+            &["--appendonly", "yes", "--aof-use-rdb-preamble", preamble],
+        );
+        let mut client = source.client();
+        client.check("CONFIG SET aof-timestamp-enabled yes", "OK");
+        write_first_half(&mut client);
+        client.pipeline(["SAVE", "BGREWRITEAOF"]);
+        client.await_info("aof_rewrite_in_progress", 0);
+        write_second_half(&mut client);
+
+        let mut target = assert_moves(&source, Program::Minium);
+        target.client().check("SET later 1", "OK");
+        target.restart();
+        assert_eq!(read(&target), read(&source));
+        target.client().check("GET later", "1");
+        for kept in ["appendonlydir.imported-1", "dump.rdb.unread-1"] {
+            assert!(target.dir().join(kept).exists(), "{kept}");
+        }
+    }
+}
+
+#[test]
+fn an_old_single_file_may_end_badly_but_not_hold_an_unknown_command() {
+    let set = |key: char| format!("*3\r\n$3\r\nSET\r\n$1\r\n{key}\r\n$1\r\n1\r\n");
+    let with_ending = |ending: &str| {
+        let server = Server::stopped(Program::Minium, &[]);
+        fs::write(server.dir().join("appendonly.aof"), set('a') + ending).unwrap();
+        server
+    };
+    let unfinished_block = format!("*1\r\n$5\r\nMULTI\r\n{}", set('b'));
+    for ending in ["*3\r\n$3\r\nSE", "\0\0\0\0", &unfinished_block] {
+        let mut server = with_ending(ending);
+        server.restart();
+        server.client().check("KEYS *", "[a]");
+        assert!(server.log().contains("Dropped"));
+    }
+    let message = with_ending("*2\r\n$8\r\nJSON.SET\r\n$3\r\ndoc\r\n").start_failure();
+    assert!(
+        message.contains("JSON.SET") && message.contains("doc"),
+        "{message}"
+    );
+}
