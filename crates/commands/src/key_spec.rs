@@ -37,6 +37,8 @@ pub struct KeySpec {
     pub first: usize,
     pub extent: Extent,
     pub step: usize,
+    /// For a command whose options decide what it does to the key.
+    varying: Option<fn(Argv) -> KeyAccess>,
 }
 
 /// Only the key's size, type or existence is revealed.
@@ -94,6 +96,7 @@ impl KeySpec {
             first: at,
             extent: Extent::To(at as i32),
             step: 1,
+            varying: None,
         }
     }
 
@@ -127,6 +130,18 @@ impl KeySpec {
             extent: Extent::FoundBy(finder),
             ..self
         }
+    }
+
+    pub const fn varying(self, access: fn(Argv) -> KeyAccess) -> Self {
+        Self {
+            varying: Some(access),
+            ..self
+        }
+    }
+
+    /// What this very command does to the key.
+    pub fn access_in(&self, argv: Argv) -> KeyAccess {
+        self.varying.map_or(self.access, |access| access(argv))
     }
 
     /// Visits only positions that exist, however malformed the command.

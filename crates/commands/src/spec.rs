@@ -131,6 +131,13 @@ bitflags::bitflags! {
     }
 }
 
+impl Categories {
+    /// The category of this name, in any letter case.
+    pub fn named(name: &[u8]) -> Option<Self> {
+        Self::from_name(&String::from_utf8_lossy(name).to_uppercase())
+    }
+}
+
 /// A chapter of the command reference.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Group {

@@ -68,6 +68,8 @@ struct AwaitedKeys {
     retry_at: Mutex<Option<UnixMillis>>,
     command: &'static Command,
     request: Request,
+    /// The generation of the settings under which the command was admitted.
+    admitted_at: u64,
 }
 
 impl Client {
@@ -101,6 +103,7 @@ impl Client {
             wakes_on_loss: wait.wakes_on_loss,
             retry_at: Mutex::new(wait.retry_at),
             command,
+            admitted_at: self.login.generation,
             request: wait.retry.unwrap_or_else(|| argv.iter().collect()),
         };
         let waiter = self.start_waiting(
@@ -266,6 +269,13 @@ impl Executor<'_> {
     /// Runs a blocked command again. False if it still has to wait.
     fn retry(&mut self, waiter: &Waiter, awaited: &AwaitedKeys, reply: &mut Reply) -> bool {
         let (command, argv) = (awaited.command, awaited.request.argv());
+        if awaited.admitted_at != self.generation
+            && let Err(error) = self.authorize_waiter(&waiter.handle, command, argv)
+        {
+            self.stats.commands[command.id].rejected.add(1);
+            self.reply_with_error(error.text(), reply);
+            return true;
+        }
         let Handler::Data(handler) = command.handler else {
             unreachable!("only data commands wait for keys");
         };

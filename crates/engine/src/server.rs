@@ -10,6 +10,7 @@ use minium_keyspace::{Clock, Keyspace};
 use minium_net::TlsServer;
 use parking_lot::{Condvar, Mutex};
 
+use crate::acl::Acl;
 use crate::blocking::BlockedClients;
 use crate::client::{Clients, SharedPause};
 use crate::insight::Insight;
@@ -34,6 +35,8 @@ pub enum StartError {
     Tls(io::Error),
     #[error("cannot start the I/O driver: {0}")]
     Driver(io::Error),
+    #[error("{0}")]
+    Users(String),
     #[error("cannot start a thread: {0}")]
     Thread(io::Error),
     #[error(transparent)]
@@ -49,6 +52,7 @@ pub struct Server {
     pub(crate) pubsub: PubSub,
     pub(crate) scripting: Scripting,
     pub(crate) stats: Mutex<Vec<Arc<ThreadStats>>>,
+    pub(crate) acl: Acl,
     pub(crate) rates: Rates,
     pub(crate) insight: Insight,
     pub(crate) tracking: Tracking,
@@ -90,6 +94,10 @@ impl Server {
                 mailboxes.clone(),
             )
         });
+        server
+            .acl
+            .load(&server.settings.current())
+            .map_err(StartError::Users)?;
         tracing::info!(
             "Minium {} listens on {} with {} {} worker(s)",
             crate::MINIUM_VERSION,
@@ -130,6 +138,7 @@ impl Server {
             pubsub: PubSub::default(),
             scripting: Scripting::default(),
             stats: Mutex::default(),
+            acl: Acl::default(),
             rates: Rates::default(),
             insight: Insight::default(),
             tracking: Tracking::default(),

@@ -28,7 +28,7 @@ pub use interest::{Ticket, Waiter, Watcher};
 pub use key::{Db, Key, OwnedKey, SHARD_COUNT};
 pub use snapshot::Walk;
 pub use stats::{Counter, Stats};
-pub use txn::{Census, Expiry, Lifetime, Policy, Txn};
+pub use txn::{Census, Expiry, KeyPermit, Lifetime, Policy, Txn};
 
 use crate::locks::Token;
 use crate::reclaim::Reclaimer;

@@ -17,7 +17,7 @@ enum Action {
 type Steps = SmallVec<[(Field, Action); 8]>;
 
 /// Reads, sets and increments integers of any width at any bit offset.
-#[command(bitmap, arity = -2, write, denyoom, keys = update(1),
+#[command(bitmap, arity = -2, write, denyoom, keys = update(1).varying(bitfield_access),
     syntax = "key [GET encoding offset | [OVERFLOW WRAP | SAT | FAIL] SET encoding offset value | \
               INCRBY encoding offset increment ...]")]
 fn bitfield(txn: &mut Txn, args: &mut Args, reply: &mut Reply) -> Result {
@@ -125,4 +125,16 @@ fn parse_field(txn: &Txn, args: &mut Args) -> Result<Field> {
         bits => parse_offset(txn, bits, 1)?,
     };
     Ok(field)
+}
+
+/// With nothing but `GET`, the key is only read.
+fn bitfield_access(argv: minium_resp::Argv) -> crate::KeyAccess {
+    let writes =
+        |word: &[u8]| word.eq_ignore_ascii_case(b"SET") || word.eq_ignore_ascii_case(b"INCRBY");
+    let spec = if argv.iter().skip(2).any(writes) {
+        crate::key_spec::update
+    } else {
+        crate::key_spec::read
+    };
+    spec(1).access
 }

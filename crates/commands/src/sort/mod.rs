@@ -19,7 +19,7 @@ use crate::prelude::*;
           syntax = "key [BY pattern] [LIMIT offset count] [GET pattern [GET pattern ...]] \
                     [ASC|DESC] [ALPHA] [STORE destination]")]
 fn sort(txn: &mut Txn, args: &mut Args, reply: &mut Reply) -> Result {
-    run(txn, Options::parse(args, true)?, reply)
+    run(txn, Options::parse(txn, args, true)?, reply)
 }
 
 /// Sorts the elements of a list, a set or a sorted set, and returns them.
@@ -28,7 +28,7 @@ fn sort(txn: &mut Txn, args: &mut Args, reply: &mut Reply) -> Result {
           syntax = "key [BY pattern] [LIMIT offset count] [GET pattern [GET pattern ...]] \
                     [ASC|DESC] [ALPHA]")]
 fn sort_ro(txn: &mut Txn, args: &mut Args, reply: &mut Reply) -> Result {
-    run(txn, Options::parse(args, false)?, reply)
+    run(txn, Options::parse(txn, args, false)?, reply)
 }
 
 /// Finds the key after the last `STORE`.
@@ -59,7 +59,18 @@ struct Options<'a> {
 }
 
 impl<'a> Options<'a> {
-    fn parse(args: &mut Args<'a>, may_store: bool) -> Result<Self> {
+    fn parse(txn: &Txn, args: &mut Args<'a>, may_store: bool) -> Result<Self> {
+        // A pattern could name any key.
+        let may_look_up = txn
+            .permit
+            .as_ref()
+            .is_none_or(|permit| permit.may_read_any(args.spec().name));
+        let pattern = |option: &str, text| match Pattern::new(text) {
+            Pattern::Key { .. } if !may_look_up => Err(Error::message(format_args!(
+                "{option} option of SORT denied due to insufficient ACL permissions."
+            ))),
+            pattern => Ok(pattern),
+        };
         let mut options = Self {
             key: args.parse()?,
             by: Some(Pattern::Element),
@@ -81,11 +92,11 @@ impl<'a> Options<'a> {
                     options.count = usize::try_from(count).unwrap_or(usize::MAX);
                 }
                 b"STORE" if may_store => options.destination = Some(args.parse()?),
-                b"BY" => match Pattern::new(args.parse()?) {
+                b"BY" => match pattern("BY", args.parse()?)? {
                     pattern @ Pattern::Key { .. } => options.by = options.by.and(Some(pattern)),
                     _ => options.by = None,
                 },
-                b"GET" => options.get.push(Pattern::new(args.parse()?)),
+                b"GET" => options.get.push(pattern("GET", args.parse()?)?),
                 _ => return Err(Error::SYNTAX),
             }
         }

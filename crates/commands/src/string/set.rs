@@ -6,9 +6,10 @@ use minium_text::{NumberText, parse_int};
 
 use crate::deadline::{TimeForm, invalid_expire_time};
 use crate::prelude::*;
+use crate::{KeyAccess, key_spec};
 
 /// Sets a string, replacing a value of any type.
-#[command(string, arity = -3, write, denyoom, keys = update(1),
+#[command(string, arity = -3, write, denyoom, keys = update(1).varying(set_access),
     syntax = "key value [NX|XX|IFEQ value|IFNE value|IFDEQ digest|IFDNE digest] [GET] \
               [EX seconds|PX milliseconds|EXAT unix-seconds|PXAT unix-milliseconds|KEEPTTL]")]
 fn set(txn: &mut Txn, args: &mut Args, reply: &mut Reply) -> Result {
@@ -40,6 +41,19 @@ fn set(txn: &mut Txn, args: &mut Args, reply: &mut Reply) -> Result {
         write(txn, key, value, lifetime);
     }
     Ok(())
+}
+
+/// `GET` reveals the old value, and so do the conditions that compare with it.
+fn set_access(argv: minium_resp::Argv) -> KeyAccess {
+    let reveals = |word: &[u8]| {
+        word.eq_ignore_ascii_case(b"GET") || word.to_ascii_uppercase().starts_with(b"IF")
+    };
+    let spec = if argv.iter().skip(3).any(reveals) {
+        key_spec::update
+    } else {
+        key_spec::overwrite
+    };
+    spec(1).access
 }
 
 /// Sets a string if the key is missing.

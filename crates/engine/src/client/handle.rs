@@ -16,6 +16,8 @@ use crate::worker::Mailbox;
 /// What a client has said about itself.
 #[derive(Default)]
 pub(crate) struct Profile {
+    /// `None` for the server's own clients.
+    pub(crate) user: Option<Arc<str>>,
     pub(crate) name: String,
     pub(crate) library_name: String,
     pub(crate) library_version: String,

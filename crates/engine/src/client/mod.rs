@@ -18,6 +18,7 @@ pub(crate) use self::pause::{Pause, SharedPause};
 pub(crate) use self::registry::Clients;
 pub(crate) use self::status::{Kind, Traffic};
 use crate::Server;
+use crate::acl::Login;
 use crate::blocking::Waiter;
 use crate::pubsub::Subscriptions;
 use crate::table::Command;
@@ -49,6 +50,7 @@ pub(crate) enum Replies {
 
 pub(crate) struct Client {
     pub(crate) handle: Arc<Handle>,
+    pub(crate) login: Login,
     pub(crate) db: Db,
     pub(crate) protocol: Protocol,
     pub(crate) queue: Option<Queue>,
@@ -79,6 +81,7 @@ impl Client {
     pub(crate) fn new(handle: Arc<Handle>) -> Self {
         Self {
             handle,
+            login: Login::INTERNAL,
             db: 0,
             protocol: Protocol::Resp2,
             queue: None,

@@ -147,7 +147,7 @@ impl Handle {
             "id={} addr={} laddr={} fd={} name={} age={} idle={} flags={} db={db} sub={sub} psub={psub} \
              ssub={ssub} multi={multi} watch={watched_keys} qbuf={} qbuf-free=0 argv-mem=0 \
              multi-mem={multi_bytes} rbs=0 rbp=0 obl=0 oll=0 omem={} tot-mem={} events=r cmd={} \
-             user=default redir={redirect} resp={} lib-name={} lib-ver={} tot-net-in={} tot-net-out={} \
+             user={} redir={redirect} resp={} lib-name={} lib-ver={} tot-net-in={} tot-net-out={} \
              tot-cmds={}\n",
             self.id,
             self.peer.remote,
@@ -163,6 +163,7 @@ impl Handle {
             status
                 .last_command
                 .map_or("NULL", |command| command.spec.name),
+            profile.user.as_deref().unwrap_or("(superuser)"),
             self.protocol() as u8,
             profile.library_name,
             profile.library_version,

@@ -97,6 +97,7 @@ fn failure(name: &str, reason: &str) -> Error {
 )]
 fn resetstat(call: &mut Call, _: &mut Args, reply: &mut Reply) -> Result {
     call.server().keyspace.reset_stats();
+    call.server().acl.log.reset_counts();
     call.server()
         .stats
         .lock()

@@ -48,9 +48,10 @@ fn hello(call: &mut Call, args: &mut Args, reply: &mut Reply) -> Result {
         Some(3) => Protocol::Resp3,
         Some(_) => return Err(Error::Fixed("NOPROTO unsupported protocol version")),
     };
-    let mut name = None;
+    let (mut name, mut credentials) = (None, None);
     while let Some(option) = args.option() {
         match &*option {
+            b"AUTH" if args.len() >= 2 => credentials = Some(args.parse()?),
             b"SETNAME" if !args.is_empty() => name = Some(client_name(args.parse()?)?),
             _ => {
                 return Err(Error::concat(&[
@@ -62,6 +63,16 @@ fn hello(call: &mut Call, args: &mut Args, reply: &mut Reply) -> Result {
         }
     }
 
+    if let Some((user, password)) = credentials {
+        call.log_in("hello", user, password)?;
+    }
+    if !call.client.login.is_complete {
+        return Err(Error::Fixed(
+            "NOAUTH HELLO must be called with the client already authenticated, otherwise the \
+             HELLO <proto> AUTH <user> <pass> option can be used to authenticate the client and \
+             select the RESP protocol version at the same time",
+        ));
+    }
     if let Some(name) = name {
         call.client.handle.profile.lock().name = name;
     }
@@ -93,6 +104,7 @@ fn hello(call: &mut Call, args: &mut Args, reply: &mut Reply) -> Result {
 )]
 fn reset(call: &mut Call, _: &mut Args, reply: &mut Reply) -> Result {
     call.client.reset(call.executor.server);
+    call.client.log_out(call.executor.server);
     if let Some(output) = reply.wire() {
         call.client.handle.collect_mail(output);
     }

@@ -78,8 +78,7 @@ fn list(_: &mut Call, args: &mut Args, reply: &mut Reply) -> Result {
         match &*filter {
             b"MODULE" => specs.clear(),
             b"ACLCAT" => {
-                let category =
-                    Categories::from_name(&String::from_utf8_lossy(value).to_uppercase());
+                let category = Categories::named(value);
                 specs.retain(|spec| {
                     category.is_some_and(|category| spec.categories().contains(category))
                 });
@@ -132,7 +131,7 @@ fn keys_of<'a>(args: &Args<'a>) -> Result<Vec<(&'a [u8], KeyAccess)>> {
     }
     let mut keys = Vec::new();
     spec.for_each_key(argv, |position, key| {
-        keys.extend(argv.get(position).map(|name| (name, key.access)))
+        keys.extend(argv.get(position).map(|name| (name, key.access_in(argv))))
     });
     if keys.is_empty() && !spec.flags.contains(Flags::NO_MANDATORY_KEYS) {
         return Err(Error::Fixed("ERR Invalid arguments specified for command"));

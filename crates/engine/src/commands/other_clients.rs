@@ -90,6 +90,14 @@ fn choose(
                 }
                 Box::new(move |handle| (now - handle.connected_at) / 1000 >= seconds)
             }
+            b"USER" => {
+                let name = str::from_utf8(value)
+                    .ok()
+                    .filter(|name| call.server().acl.has_user(name));
+                let name =
+                    name.ok_or_else(|| Error::concat(&[b"ERR No such user '", value, b"'"]))?;
+                Box::new(move |handle| handle.profile.lock().user.as_deref() == Some(name))
+            }
             b"ADDR" => Box::new(move |handle| handle.peer.remote.as_bytes() == value),
             b"LADDR" => Box::new(move |handle| handle.peer.local.as_bytes() == value),
             b"NAME" => Box::new(move |handle| handle.profile.lock().name.as_bytes() == value),

@@ -84,7 +84,15 @@ fn exec(call: &mut Call, _: &mut Args, reply: &mut Reply) -> Result {
 
     reply.array(queue.commands.len());
     for (command, request) in &queue.commands {
-        call.run_nested(command, request.argv(), reply);
+        match call
+            .executor
+            .authorize_queued(call.client, command, request.argv())
+        {
+            Ok(()) => call.run_nested(command, request.argv(), reply),
+            Err(error) => call
+                .executor
+                .refuse(call.client, Some(command), &error, reply),
+        }
     }
     Ok(())
 }

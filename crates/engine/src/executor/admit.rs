@@ -19,6 +19,9 @@ impl Executor<'_> {
         if !command.spec.accepts_count(argv.len()) {
             return Err(command.spec.wrong_arity());
         }
+        if client.login.is_restricted {
+            self.authorize(client, command, argv)?;
+        }
         if client.queue.is_some() && command.has(Flags::NO_MULTI) {
             return Err(Error::Fixed("ERR Command not allowed inside a transaction"));
         }

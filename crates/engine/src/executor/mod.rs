@@ -45,7 +45,7 @@ pub(crate) struct Executor<'s> {
     /// As of the last [`Self::refresh`].
     pub(crate) settings: Arc<Settings>,
     pub(crate) mode: Mode,
-    generation: u64,
+    pub(crate) generation: u64,
     pub(crate) stats: Arc<ThreadStats>,
     /// Messages and replies for other clients, who must not see them before the commit.
     pub(crate) outbox: Vec<Message>,
@@ -129,6 +129,12 @@ impl<'s> Executor<'s> {
             shards,
         } = invocation;
         (self.client_id, client.last_command) = (client.handle.id, command);
+        if client.login.generation != self.generation {
+            client.refresh_login(self.server);
+        }
+        if client.login.is_restricted || self.txn.permit.is_some() {
+            self.txn.permit = client.login.key_permit();
+        }
         self.txn.counts_uses = !client.touches_nothing;
         if (self.pause.is_some() || client.held_by_pause) && self.is_paused(client, command) {
             return false;

@@ -120,6 +120,7 @@ pub(super) fn stats(call: &mut Call, report: &mut Report) {
         "client_output_buffer_limit_disconnections",
         server.total(|stats| stats.output_limit_drops.get()),
     );
+    server.acl.log.report(report);
     let tracked = server.tracking.counts();
     report.field("tracking_total_keys", tracked.keys);
     report.field("tracking_total_items", tracked.items);

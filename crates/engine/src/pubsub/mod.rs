@@ -155,6 +155,26 @@ impl PubSub {
             .is_some_and(|all| all.contains_key(&client_id))
     }
 
+    /// The clients that have a subscription of which `test` holds.
+    pub(crate) fn subscribers_where(
+        &self,
+        test: impl Fn(&Handle, Topic, &[u8]) -> bool,
+    ) -> Vec<Arc<Handle>> {
+        let registry = self.0.lock();
+        let mut found = Vec::new();
+        for topic in Topic::ALL {
+            for (name, subscribers) in &registry.subscribers[topic as usize] {
+                found.extend(
+                    subscribers
+                        .values()
+                        .filter(|handle| test(handle, topic, name))
+                        .cloned(),
+                );
+            }
+        }
+        found
+    }
+
     /// The number of names that have subscribers.
     pub(crate) fn name_count(&self, topic: Topic) -> usize {
         self.0.lock().subscribers[topic as usize].len()

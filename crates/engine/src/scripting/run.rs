@@ -250,7 +250,7 @@ impl Host for Running<'_, '_, '_> {
     }
 
     fn permits(&mut self, argv: Argv) -> Result<bool, Refusal> {
-        find(argv).map(|_| true)
+        find(argv).map(|command| self.call.client.login.permits(command, argv))
     }
 
     fn poll(&mut self) -> Result<(), &'static str> {

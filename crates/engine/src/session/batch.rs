@@ -74,6 +74,19 @@ impl Batch {
         self.requests.len()
     }
 
+    /// Whether the batch is a line of an HTTP request, which would otherwise run as a command.
+    #[inline]
+    pub(super) fn is_http(&self) -> bool {
+        let Some(line) = &self.inline else {
+            return false;
+        };
+        let word = |index| line.argv().get(index).unwrap_or_default();
+        let is_request_line = word(1).starts_with(b"/") && word(2).starts_with(b"HTTP/");
+        is_request_line
+            || word(0).eq_ignore_ascii_case(b"post")
+            || word(0).to_ascii_lowercase().starts_with(b"host:")
+    }
+
     /// A request, and the offset in `input` at which it ends.
     #[inline]
     pub(crate) fn get<'a>(&'a self, input: &'a [u8], index: usize) -> (Invocation<'a>, usize) {

@@ -194,7 +194,7 @@ impl Session {
         executor.refresh();
         let limits = Limits {
             max_bulk_bytes: executor.settings.proto_max_bulk_len.get(),
-            authenticated: true,
+            authenticated: self.client.login.is_complete,
         };
         if let Err(error) = batch.fill(input, &mut self.parser, limits, MAX_REQUESTS) {
             let text = format!("ERR Protocol error: {error}");
@@ -204,6 +204,13 @@ impl Session {
             );
             self.client.quitting = true;
             return (input.len(), None);
+        }
+        if batch.is_http() {
+            tracing::warn!(
+                "Dropping {}: it speaks HTTP, so a web page may be attacking this port",
+                self.client.handle.peer.remote
+            );
+            return (input.len(), Some(Pause::Dropped));
         }
         if batch.len() == 0 {
             return (0, Some(Pause::NeedsInput));

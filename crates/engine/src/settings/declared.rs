@@ -7,6 +7,7 @@ use minium_log::Fsync;
 use minium_net::{ClientAuth, DriverKind, TlsProtocols};
 
 use super::*;
+use crate::acl::{DefaultChannels, UserRules, set_default_password};
 use crate::client::OutputLimits;
 use crate::listeners::{FileMode, reload_tls};
 use crate::persistence::{FileName, SaveRules, apply_fsync};
@@ -52,6 +53,21 @@ settings! {
     tls_auth_clients: ClientAuth = "yes", on_change(reload_tls);
     /// The versions of TLS that are allowed.
     tls_protocols: TlsProtocols = "TLSv1.2 TLSv1.3", on_change(reload_tls);
+
+    // Access
+
+    /// Whether other machines are turned away for as long as the default user needs no password.
+    protected_mode: bool = "yes";
+    /// The default user's password.
+    requirepass: String = "", secret(), on_change(set_default_password);
+    /// A user's name and ACL rules. May be given many times.
+    user: UserRules = "", secret(), at_startup();
+    /// A file of users, for `ACL LOAD` and `ACL SAVE`.
+    aclfile: PathBuf = "", at_startup();
+    /// The channels of a new user: `allchannels`, or `resetchannels` for none.
+    acl_pubsub_default: DefaultChannels = "resetchannels";
+    /// How many records `ACL LOG` keeps.
+    acllog_max_len: Integer<0, { i64::MAX }> = "128";
 
     // Data
 

@@ -26,6 +26,9 @@ const PARKED_REST: Duration = Duration::from_millis(1);
 const MAX_SPARE_BUFFERS: usize = 256;
 const MAX_SPARE_BUFFER_BYTES: usize = 256 * 1024;
 
+const PROTECTED: &[u8] = b"-DENIED Minium is running in protected mode: the default user has no \
+    password, so only this machine may connect. Set requirepass, or turn protected-mode off.\r\n";
+
 struct Connection {
     session: Session,
     pause: Pause,
@@ -187,13 +190,18 @@ impl<'s> Worker<'s> {
             now,
             Some((Arc::clone(&self.mailbox), id)),
         ));
+        if !handle.peer.loopback && self.server.is_protected() {
+            return self.turn_away(id, PROTECTED);
+        }
         if !clients.try_add(&handle, self.server.settings.current().maxclients.get()) {
             return self.turn_away(id, b"-ERR max number of clients reached\r\n");
         }
         self.stats.connections.add(1);
 
+        let mut client = Client::new(handle);
+        client.log_out(self.server);
         self.slots[id] = Slot::Resting(Box::new(Connection {
-            session: Session::new(Client::new(handle)),
+            session: Session::new(client),
             pause: Pause::NeedsInput,
             finished: false,
             runnable: false,

@@ -60,6 +60,12 @@ impl Default for Policy {
     }
 }
 
+/// A restricted user's rights over the keys that a command finds by itself.
+pub trait KeyPermit: Send + Sync {
+    fn may_read_any(&self, command: &str) -> bool;
+    fn may_write(&self, command: &str, key: &[u8]) -> bool;
+}
+
 /// One thread's transaction. It is reused: lock, run commands, [`release`](Self::release).
 pub struct Txn<'k> {
     keyspace: &'k Keyspace,
@@ -67,6 +73,8 @@ pub struct Txn<'k> {
     pub policy: Policy,
     /// Whether reading a key counts as a use of it, for eviction.
     pub counts_uses: bool,
+    /// `None` if the running command's user may touch any key.
+    pub permit: Option<Arc<dyn KeyPermit>>,
     db: Db,
     now: UnixMillis,
     effects: Effects,
@@ -89,6 +97,7 @@ impl<'k> Txn<'k> {
             locks: LockSet::new(&keyspace.shards, &keyspace.token),
             policy: Policy::default(),
             counts_uses: true,
+            permit: None,
             db: 0,
             now: keyspace.clock.now(),
             effects: Effects::default(),

@@ -1,0 +1,91 @@
+//! The slow log, MONITOR, statistics and client-side caching.
+
+use minium_testkit::Server;
+
+#[test]
+fn the_slow_log_keeps_the_latest_commands_abridged() {
+    let server = Server::with(&["--slowlog-log-slower-than", "0", "--slowlog-max-len", "2"]);
+    let mut client = server.client();
+    client.pipeline([
+        "GET old".into(),
+        format!("SET k {}", "x".repeat(130)),
+        "GET new".into(),
+    ]);
+    client.check(
+        "SLOWLOG GET",
+        "[[...[GET, new]...], [...[SET, k, xxx...(2 more bytes)]...]]",
+    );
+}
+
+#[test]
+fn a_monitor_sees_a_script_and_then_its_commands() {
+    let server = Server::start();
+    let (mut monitor, mut client) = (server.client(), server.client());
+    monitor.check("MONITOR", "OK");
+    client.script(
+        r#"SELECT 2
+                     EVAL "return redis.call('GET', ARGV[1])" 0 "a\r\n+b" => nil"#,
+    );
+    monitor.expect(r#"...[2 127.0.0.1:...] "SELECT" "2""#);
+    monitor.expect(r#"... "EVAL" ..."#);
+    monitor.expect(r#"...[2 lua] "GET" "a\r\n+b""#);
+}
+
+#[test]
+fn pipelined_commands_and_their_errors_are_all_counted() {
+    let server = Server::start();
+    let mut client = server.client();
+    client.pipeline((0..300).map(|n| ["INCR n", "LPOP n", "GET"][n % 3]));
+    assert!(client.info("cmdstat_incr").starts_with("calls=100,usec="));
+    assert!(
+        client
+            .info("cmdstat_lpop")
+            .ends_with("rejected_calls=0,failed_calls=100")
+    );
+    assert!(
+        client
+            .info("cmdstat_get")
+            .ends_with("rejected_calls=100,failed_calls=0")
+    );
+    assert_eq!(client.info("errorstat_WRONGTYPE"), "count=100");
+    client.check(
+        "LATENCY HISTOGRAM incr",
+        "[incr, [calls, 100, histogram_usec, [..., 100]]]",
+    );
+    client.check("CONFIG RESETSTAT", "OK");
+    assert_eq!(client.try_info("cmdstat_incr"), None);
+}
+
+#[test]
+fn a_cached_key_is_invalidated_once_per_read() {
+    let server = Server::start();
+    let (mut cache, mut writer) = (server.client().resp3(), server.client());
+    cache.script("CLIENT TRACKING ON\nGET a\nGET b");
+    writer.script("SET a 1\nSET a 2\nSET unread 1\nSET b 1\nFLUSHALL");
+    cache.expect(">[invalidate, [a]]");
+    cache.expect(">[invalidate, [b]]");
+    cache.expect(">[invalidate, nil]");
+}
+
+#[test]
+fn opting_in_tracks_only_the_next_read() {
+    let server = Server::start();
+    let (mut cache, mut writer) = (server.client().resp3(), server.client());
+    cache.script("CLIENT TRACKING ON OPTIN\nGET a\nCLIENT CACHING YES\nGET b\nGET c");
+    writer.check("MSET a 1 c 1 b 1", "OK");
+    cache.expect(">[invalidate, [b]]");
+    cache.check("PING", "PONG");
+}
+
+#[test]
+fn broadcasts_go_to_the_redirected_subscriber_and_skip_own_writes() {
+    let server = Server::start();
+    let [mut inbox, mut cache, mut writer] = [(); 3].map(|()| server.client());
+    let id = inbox.int("CLIENT ID");
+    inbox.call("SUBSCRIBE __redis__:invalidate");
+    cache.script(format!(
+        "CLIENT TRACKING ON BCAST PREFIX user: NOLOOP REDIRECT {id}\nSET user:0 x"
+    ));
+    writer.check("MSET user:1 x other x user:2 x", "OK");
+    inbox.expect("[message, __redis__:invalidate, [user:1, user:2]]");
+}
