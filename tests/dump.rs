@@ -158,3 +158,22 @@ fn the_keys_of_migrate_are_found_past_any_password() {
            MIGRATE h 1 k 0 0 KEYS a => ERR When using MIGRATE KEYS option, ..."#,
     );
 }
+
+#[test]
+fn restored_and_migrated_keys_stay_so_after_a_crash() {
+    let (mut server, target) = (Server::start(), Server::start());
+    let mut client = server.client();
+    client.script("SADD set a b\nSPEXPIREAT set 4102444800000 MEMBERS 1 a");
+    let (set, migrate) = (dump(&mut client, "set"), migrate_to(target.port()));
+    client.script(format!("RESTORE copy 900000 {set}\n{migrate} set 0 60000"));
+    let deadline = client.int("PEXPIRETIME copy");
+
+    server.restart();
+    server.client().script(format!(
+        "EXISTS set => 0
+         PEXPIRETIME copy => {deadline}
+         SPERSIST copy MEMBERS 2 a b => [1, -1]"
+    ));
+    let mut client = target.client();
+    client.check("SPERSIST set MEMBERS 2 a b", "[1, -1]");
+}

@@ -103,3 +103,13 @@ fn no_damage_to_the_sparse_form_harms_the_server() {
 fn the_self_test_passes() {
     Server::start().client().check("PFSELFTEST", "OK");
 }
+
+#[test]
+fn the_bytes_survive_a_crash_with_their_cached_count() {
+    let mut server = Server::start();
+    let mut client = server.client();
+    client.script("PFADD k a b c\nPFCOUNT k => 3");
+    let before = client.call("GET k");
+    server.restart();
+    assert_eq!(server.client().call("GET k"), before);
+}
