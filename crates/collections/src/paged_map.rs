@@ -22,9 +22,9 @@ use crate::page::Page;
 use crate::prefetch::prefetch_lines;
 
 /// A page is added when the average page has more members than this.
-const MAX_LOAD: usize = 12;
+const MAX_LOAD: usize = 8;
 /// A page is merged away when the average page has fewer members than this.
-const MIN_LOAD: usize = 8;
+const MIN_LOAD: usize = 6;
 /// No inline member is this long, because its length takes a byte of the record.
 const SPILLED: u8 = u8::MAX;
 const SPILLED_RECORD_BYTES: usize = 1 + size_of::<u32>();
