@@ -1,6 +1,6 @@
 //! Replies by meaning. Only this writer knows RESP2 from RESP3.
 
-use minium_text::NumberText;
+use minium_text::{NumberText, as_whole_number};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Protocol {
@@ -176,14 +176,15 @@ impl<'a> Reply<'a> {
 
     #[inline]
     pub fn double(&mut self, value: f64) {
-        match (&mut self.target, self.protocol) {
-            (_, Protocol::Resp2) => self.bulk(&*NumberText::float(value)),
-            (Target::Wire(out), _) => write_line(out, b',', &NumberText::float(value)),
-            (Target::Sink(sink), _) => sink.double(value),
+        match (&mut self.target, self.protocol, as_whole_number(value)) {
+            (Target::Sink(sink), Protocol::Resp3, _) => sink.double(value),
+            (_, _, Some(whole)) => self.double_text(itoa::Buffer::new().format(whole).as_bytes()),
+            (_, _, None) => self.double_text(&NumberText::float(value)),
         }
     }
 
     /// A number with more digits than a double keeps.
+    #[inline]
     pub fn double_text(&mut self, text: &[u8]) {
         match (&mut self.target, self.protocol) {
             (_, Protocol::Resp2) => self.bulk(text),

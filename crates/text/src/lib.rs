@@ -6,4 +6,4 @@ pub mod glob;
 mod grisu;
 mod number;
 
-pub use number::{NumberText, parse_float, parse_float_bound, parse_int};
+pub use number::{NumberText, as_whole_number, parse_float, parse_float_bound, parse_int};

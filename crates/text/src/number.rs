@@ -104,6 +104,14 @@ fn read_hexadecimal(text: &str) -> Option<f64> {
     })
 }
 
+/// `value` as an integer, if it is written as one.
+#[inline]
+pub fn as_whole_number(value: f64) -> Option<i64> {
+    let integer = value as i64;
+    let is_whole = (integer as f64).to_bits() == value.to_bits();
+    (is_whole && integer.unsigned_abs() <= 1 << 62).then_some(integer)
+}
+
 /// A number written out, on the stack.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct NumberText {
@@ -120,13 +128,7 @@ impl NumberText {
     /// Text that reads back as `value`, exactly as Redis writes scores.
     #[inline]
     pub fn float(value: f64) -> Self {
-        let integer = value as i64;
-        let whole = (integer as f64).to_bits() == value.to_bits();
-        if whole && integer.unsigned_abs() <= 1 << 62 {
-            Self::int(integer)
-        } else {
-            Self::fractional(value)
-        }
+        as_whole_number(value).map_or_else(|| Self::fractional(value), Self::int)
     }
 
     /// A `value` from zero to a trillion, with exactly four decimals.
@@ -160,7 +162,10 @@ impl NumberText {
         if value.is_nan() {
             return Self::default().with(b"nan");
         }
-        let text = Self::default().with(if value.is_sign_negative() { b"-" } else { b"" });
+        let mut text = Self::default();
+        if value.is_sign_negative() {
+            text.push(b"-");
+        }
         if value.is_infinite() {
             return text.with(b"inf");
         }
@@ -175,32 +180,39 @@ impl NumberText {
         let exponent = scale + count - 1;
 
         if scale >= 0 && exponent < count + 7 {
-            text.with(digits).with_zeros(scale)
+            text.push(digits).push_zeros(scale)
         } else if scale < 0 && (scale > -7 || exponent.abs() < 4) {
             if exponent < 0 {
-                text.with(b"0.").with_zeros(-exponent - 1).with(digits)
+                text.push(b"0.").push_zeros(-exponent - 1).push(digits)
             } else {
                 let (whole, fraction) = digits.split_at(exponent as usize + 1);
-                text.with(whole).with(b".").with(fraction)
+                text.push(whole).push(b".").push(fraction)
             }
         } else {
-            text.with(&digits[..1])
-                .with(if count > 1 { b"." } else { b"" })
-                .with(&digits[1..])
-                .with(if exponent < 0 { b"e-" } else { b"e+" })
-                .with(&Self::int(exponent.abs()))
-        }
+            text.push(&digits[..1])
+                .push(if count > 1 { b"." } else { b"" })
+                .push(&digits[1..])
+                .push(if exponent < 0 { b"e-" } else { b"e+" })
+                .push(&Self::int(exponent.abs()))
+        };
+        text
     }
 
     #[inline]
     fn with(mut self, bytes: &[u8]) -> Self {
+        self.push(bytes);
+        self
+    }
+
+    #[inline]
+    fn push(&mut self, bytes: &[u8]) -> &mut Self {
         self.bytes[usize::from(self.len)..][..bytes.len()].copy_from_slice(bytes);
         self.len += bytes.len() as u8;
         self
     }
 
-    fn with_zeros(self, count: i32) -> Self {
-        (0..count).fold(self, |text, _| text.with(b"0"))
+    fn push_zeros(&mut self, count: i32) -> &mut Self {
+        (0..count).fold(self, |text, _| text.push(b"0"))
     }
 }
 

@@ -195,6 +195,15 @@ impl Branch {
         prefetch_lines(self, bytes.div_ceil(CACHE_LINE_BYTES));
     }
 
+    /// Starts loading what [`Self::route`] reads, whose misses would otherwise come one by one.
+    #[inline]
+    pub(super) fn prefetch_scores(&self) {
+        prefetch_lines(
+            &self.scores,
+            size_of_val(&self.scores).div_ceil(CACHE_LINE_BYTES),
+        );
+    }
+
     pub(super) fn memory_usage(&self) -> usize {
         let spilled = self.prefixes.iter().filter(|prefix| prefix.spilled());
         size_of::<Self>()

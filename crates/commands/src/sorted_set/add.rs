@@ -97,13 +97,15 @@ pub(crate) fn add_members<'m>(
     txn: &mut Txn,
     key: Key,
     conditions: Conditions,
-    members: impl Iterator<Item = Scored<'m>>,
+    members: impl ExactSizeIterator<Item = Scored<'m>> + Clone,
     reply: &mut Reply,
 ) -> Result {
     let count = txn.update(
         key,
         Event::sorted_set("zadd"),
         |set: &mut Edit<SortedSet>| {
+            set.view()
+                .prefetch_members(members.clone().map(|(member, _)| member));
             let counted = members.filter(|&(member, score)| {
                 match set.update(member, |old| conditions.allow(old, score).then_some(score)) {
                     Outcome::Added => true,

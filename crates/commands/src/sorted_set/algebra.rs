@@ -169,13 +169,33 @@ fn intersection<'t>(
 ) -> impl Iterator<Item = Member<'t>> {
     inputs.sort_by_key(Input::len);
     let (smallest, others) = inputs.split_first().expect("at least one input");
-    smallest.members().filter_map(move |(member, score)| {
+    let candidates = looking_ahead(smallest, others);
+    candidates.filter_map(move |(member, score)| {
         let first = zero_if_nan(aggregate.weigh(score, smallest.weight));
         let total = others.iter().try_fold(first, |total, input| {
             Some(aggregate.combine(total, aggregate.weigh(input.score(&member)?, input.weight)))
         })?;
         Some((member, total))
     })
+}
+
+/// The members of `input`, each batch of them prefetched in the first of `others`.
+fn looking_ahead<'t>(
+    input: &Input<'t>,
+    others: &[Input<'t>],
+) -> impl Iterator<Item = Member<'t>> + use<'t> {
+    const BATCH_MEMBERS: usize = 32;
+    let (mut members, next) = (input.members(), others.first().copied());
+    let batches = std::iter::from_fn(move || {
+        let batch: Vec<Member> = members.by_ref().take(BATCH_MEMBERS).collect();
+        if let Some(next) = next {
+            let names = batch.iter().map(|(member, _)| &**member);
+            next.sorted.prefetch_members(names.clone());
+            next.plain.prefetch_members(names);
+        }
+        (!batch.is_empty()).then_some(batch)
+    });
+    batches.flatten()
 }
 
 fn difference<'t>(inputs: &[Input<'t>]) -> Vec<Member<'t>> {
@@ -198,7 +218,7 @@ fn difference<'t>(inputs: &[Input<'t>]) -> Vec<Member<'t>> {
             .is_none()
             && large.iter().all(|other| other.score(member).is_none())
     };
-    first.members().filter(is_unshared).collect()
+    looking_ahead(first, &large).filter(is_unshared).collect()
 }
 
 #[derive(Clone, Copy)]

@@ -24,8 +24,10 @@ fn zscore(txn: &mut Txn, args: &mut Args, reply: &mut Reply) -> Result {
           syntax = "key member [member ...]")]
 fn zmscore(txn: &mut Txn, args: &mut Args, reply: &mut Reply) -> Result {
     let set = read(txn, args.parse()?)?;
-    reply.array(args.len());
-    for member in args.rest() {
+    let members = args.rest();
+    set.prefetch_members(members.clone());
+    reply.array(members.len());
+    for member in members {
         reply_with_score(reply, set.score(member));
     }
     Ok(())

@@ -13,7 +13,11 @@ fn zrem(txn: &mut Txn, args: &mut Args, reply: &mut Reply) -> Result {
     let removed = txn.update_existing(
         key,
         Event::sorted_set("zrem"),
-        |set: &mut Edit<SortedSet>| Ok(args.rest().filter(|member| set.remove(member)).count()),
+        |set: &mut Edit<SortedSet>| {
+            let members = args.rest();
+            set.view().prefetch_members(members.clone());
+            Ok(members.filter(|member| set.remove(member)).count())
+        },
     )?;
     reply.count(removed.unwrap_or(0));
     Ok(())

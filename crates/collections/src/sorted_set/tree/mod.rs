@@ -143,6 +143,7 @@ impl Tree {
             for hash in self.hashes(leaf, run.clone()) {
                 self.index.remove(hash, leaf);
             }
+            self.prepare_next_pop(leaf, &run);
             ranks.end -= run.len();
             self.remove_unindexed(leaf, run);
         }
@@ -193,6 +194,7 @@ impl Tree {
                 return Place { leaf: child, at };
             }
             branch = &self.branches[child];
+            branch.prefetch_scores();
         }
     }
 
@@ -224,6 +226,20 @@ impl Tree {
                 return place.leaf;
             }
             self.split_leaf(place, scored, in_last_leaf);
+        }
+    }
+
+    /// Pops come one after another, so this starts loading the bucket that a later one will need.
+    #[inline]
+    fn prepare_next_pop(&self, leaf: Id, popped: &Range<usize>) {
+        const DISTANCE: usize = 2;
+        let leaf = &self.leaves[leaf];
+        let later = match popped.start {
+            0 => Some(popped.end + DISTANCE - 1).filter(|&at| at < leaf.len()),
+            start => start.checked_sub(DISTANCE),
+        };
+        if let Some(at) = later {
+            self.index.prefetch_bucket(MemberHash::of(leaf.get(at).0));
         }
     }
 
