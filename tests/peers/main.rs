@@ -14,6 +14,7 @@ mod geo;
 mod hash;
 mod hyperloglog;
 mod list;
+mod scripting;
 mod set;
 mod sort;
 mod sorted_set;

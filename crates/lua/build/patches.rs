@@ -14,6 +14,8 @@ pub const FILES: &[(&str, &[Edit])] = &[
     ),
     ("lj_lex.c", &[LATER_ESCAPES, UNKNOWN_ESCAPES]),
     ("lj_str.c", &[STABLE_STRING_HASH]),
+    ("lj_strscan.c", &[BINARY_NUMERALS]),
+    ("lib_bit.c", &[HEX_WIDTH]),
     ("lj_tab.c", &[REHASH_ORDER]),
 ];
 
@@ -103,4 +105,16 @@ const STABLE_STRING_HASH: Edit = Edit {
 const REHASH_ORDER: Edit = Edit {
     find: "Node *n = &oldnode[i];",
     replace: "Node *n = &oldnode[oldhmask - i];",
+};
+
+/// `tonumber("0b1")` is nil, so a hexadecimal id is never mistaken for a number.
+const BINARY_NUMERALS: Edit = Edit {
+    find: "else if (casecmp(p[1], 'b'))",
+    replace: "else if (0)",
+};
+
+/// `bit.tohex` gives at most eight digits.
+const HEX_WIDTH: Edit = Edit {
+    find: "if ((uint32_t)n > 254) n = 254;",
+    replace: "if ((uint32_t)n > 8) n = 8;",
 };
