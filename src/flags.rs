@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{anyhow, bail};
 use clap::{Arg, ArgAction, Command, value_parser};
-use minium_engine::settings::{SETTINGS, Setting, Settings};
+use minium_engine::settings::{Setting, Settings, Source};
 
 /// What the command line asks for.
 pub enum Action {
@@ -16,11 +16,15 @@ pub fn parse() -> anyhow::Result<Action> {
     let command = Command::new("minium")
         .version(env!("CARGO_PKG_VERSION"))
         .about(env!("CARGO_PKG_DESCRIPTION"))
-        .args_override_self(true)
         .args_conflicts_with_subcommands(true)
         .disable_help_subcommand(true)
         .subcommand(check_command())
-        .args(SETTINGS.iter().map(flag));
+        .arg(
+            Arg::new("FILE")
+                .value_parser(value_parser!(PathBuf))
+                .help("A configuration file in Redis's format. Flags override it"),
+        )
+        .args(Setting::all().map(flag));
     let matches = match command.try_get_matches() {
         Ok(matches) => matches,
         Err(error) if !error.use_stderr() => error.exit(),
@@ -43,13 +47,22 @@ pub fn parse() -> anyhow::Result<Action> {
     }
 
     let mut settings = Settings::default();
-    for setting in SETTINGS {
-        let name = setting.name();
-        if let Some(words) = matches.get_many::<String>(&name) {
+    if let Some(path) = matches.get_one::<PathBuf>("FILE") {
+        Source::new(&mut settings)
+            .read_file(path)
+            .map_err(anyhow::Error::msg)?;
+    }
+    let mut flags = Source::new(&mut settings);
+    for name in Setting::all().map(Setting::name) {
+        for words in matches
+            .get_occurrences::<String>(&name)
+            .into_iter()
+            .flatten()
+        {
             let value = words.cloned().collect::<Vec<_>>().join(" ");
-            setting
-                .set(&mut settings, &value)
-                .map_err(|reason| anyhow!("--{name} {value:?}: {reason}"))?;
+            flags
+                .set(&name, &value)
+                .map_err(|reason| anyhow!("--{reason}"))?;
         }
     }
     Ok(Action::Serve(Box::new(settings)))
@@ -71,12 +84,13 @@ fn flag(setting: &Setting) -> Arg {
         .long(setting.name())
         .aliases(setting.aliases)
         .value_name("VALUE")
+        .action(ArgAction::Append)
         .num_args(1..)
         .allow_negative_numbers(true)
-        .hide(!setting.has_effect)
+        .hide(!setting.has_effect || !Setting::own().iter().any(|own| std::ptr::eq(own, setting)))
         .help(format!(
             "{} [default: {:?}]",
-            setting.summary.concat().trim(),
+            setting.description(),
             setting.default
         ))
 }

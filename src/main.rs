@@ -3,6 +3,7 @@
 #![forbid(unsafe_code)]
 
 mod flags;
+mod process;
 
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -10,7 +11,8 @@ use std::sync::Arc;
 use anyhow::Context;
 use minium_engine::Server;
 use minium_engine::settings::Settings;
-use signal_hook::consts::{SIGINT, SIGTERM, SIGXFSZ};
+use sd_notify::NotifyState;
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
 use signal_hook::iterator::Signals;
 
 use crate::flags::Action;
@@ -19,38 +21,46 @@ use crate::flags::Action;
 static ALLOCATOR: minium_allocator::Allocator = minium_allocator::Allocator;
 
 fn main() -> ExitCode {
-    abort_on_panic();
-    match run() {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            eprintln!("minium: {error:#}");
-            ExitCode::FAILURE
+    process::abort_on_panic();
+    run().unwrap_or_else(|error| {
+        eprintln!("minium: {error:#}");
+        ExitCode::FAILURE
+    })
+}
+
+fn run() -> anyhow::Result<ExitCode> {
+    match flags::parse()? {
+        Action::Serve(settings) => {
+            process::start_log(&settings)?;
+            if settings.daemonize && !settings.supervised.uses_systemd() {
+                process::start_in_background()?;
+            } else {
+                serve(&settings).inspect_err(|error| log_failure(&settings, error))?;
+            }
+        }
+        Action::Check { dir, repair } => {
+            process::start_log(&Settings::default())?;
+            minium_engine::check(&dir, repair, &mut |finding| println!("{finding}"))?;
         }
     }
+    Ok(ExitCode::SUCCESS)
 }
 
-fn run() -> anyhow::Result<()> {
-    let action = flags::parse()?;
-    // Complaining that a message cannot be written, as on a full disk, would itself panic.
-    tracing_subscriber::fmt()
-        .with_target(false)
-        .log_internal_errors(false)
-        .init();
-    match action {
-        Action::Serve(settings) => serve(*settings),
-        Action::Check { dir, repair } => Ok(minium_engine::check(&dir, repair, &mut |finding| {
-            println!("{finding}")
-        })?),
-    }
-}
-
-fn serve(settings: Settings) -> anyhow::Result<()> {
+fn serve(settings: &Settings) -> anyhow::Result<()> {
     let mut signals = Signals::new([SIGINT, SIGTERM]).context("cannot handle signals")?;
-    // A file size limit then fails a write, as a full disk does, instead of killing the process.
-    signal_hook::flag::register(SIGXFSZ, Arc::default()).context("cannot handle signals")?;
-    let server = Server::start(settings)?;
+    // A file size limit then fails a write, as a full disk does, and a closed terminal is harmless.
+    for ignored in [SIGXFSZ, SIGHUP] {
+        signal_hook::flag::register(ignored, Arc::default()).context("cannot handle signals")?;
+    }
+    process::raise_file_limit(settings);
+
+    let server = Server::start(settings.clone())?;
+    let _pid_file = process::PidFile::create(settings);
     let signalled = Arc::clone(&server);
     std::thread::spawn(move || signals.forever().for_each(|_| signalled.shut_down()));
+    if server.wait_until_loaded() {
+        process::notify_supervisor(settings, NotifyState::Ready);
+    }
 
     server.join()?;
     tracing::info!("Minium has stopped");
@@ -59,11 +69,9 @@ fn serve(settings: Settings) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// A panic may leave a transaction half done, and no other thread may see that.
-fn abort_on_panic() {
-    let report = std::panic::take_hook();
-    std::panic::set_hook(Box::new(move |panic| {
-        report(panic);
-        std::process::abort();
-    }));
+/// A server in the background has no standard error.
+fn log_failure(settings: &Settings, error: &anyhow::Error) {
+    if !settings.logfile.as_os_str().is_empty() {
+        tracing::error!("{error:#}");
+    }
 }

@@ -14,6 +14,7 @@ mod maintenance;
 mod migrate;
 mod persistence;
 mod pubsub;
+pub mod reference;
 mod scripting;
 mod server;
 mod session;

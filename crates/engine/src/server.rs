@@ -98,6 +98,10 @@ impl Server {
             .acl
             .load(&server.settings.current())
             .map_err(StartError::Users)?;
+        server
+            .settings
+            .current()
+            .log_those_without_effect(&Settings::default());
         tracing::info!(
             "Minium {} listens on {} with {} {} worker(s)",
             crate::MINIUM_VERSION,
@@ -162,6 +166,12 @@ impl Server {
         self.stopping.store(true, Ordering::Release);
         signal.notify_all();
         self.wake_workers();
+    }
+
+    /// False if the server stops first.
+    pub fn wait_until_loaded(&self) -> bool {
+        while self.persistence.mode().loading && self.rest(Duration::from_millis(10)) {}
+        !self.is_stopping()
     }
 
     /// Waits until the server has stopped. It fails if its data could not be loaded.

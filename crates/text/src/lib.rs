@@ -5,5 +5,7 @@
 pub mod glob;
 mod grisu;
 mod number;
+mod quote;
 
 pub use number::{NumberText, as_whole_number, parse_float, parse_float_bound, parse_int};
+pub use quote::quoted;

@@ -203,7 +203,7 @@ fn load(call: &mut Call, _: &mut Args, reply: &mut Reply) -> Result {
 #[command(server, name = "acl|save", arity = 2, admin, noscript, loading, stale)]
 fn save(call: &mut Call, _: &mut Args, reply: &mut Reply) -> Result {
     let path = file_path(call)?;
-    file::save(&path, &call.server().acl.lines()).map_err(|error| {
+    crate::settings::replace_lines(&path, &call.server().acl.lines()).map_err(|error| {
         Error::message(format_args!("cannot write {}: {error}", path.display()))
     })?;
     reply.ok();

@@ -1,11 +1,9 @@
 //! Users as the settings and the ACL file declare them.
 
-use std::io::Write;
-use std::path::Path;
 use std::sync::Arc;
 
 use super::{DEFAULT_USER, User, Users};
-use crate::settings::{SettingValue, Settings};
+use crate::settings::{SettingValue, Settings, read_text};
 
 /// The value of `user`: each use of the setting declares one more.
 #[derive(Clone, Debug, Default)]
@@ -40,9 +38,8 @@ pub(super) fn declared_users(settings: &Settings) -> Result<Users, String> {
             declare(&mut users, format!("user {rules}").as_bytes(), settings)?;
         }
     } else if settings.user.0.is_empty() {
-        let text = std::fs::read(path)
+        let text = read_text(path)
             .map_err(|error| format!("cannot read the ACL file {}: {error}", path.display()))?;
-        let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&text);
         for (number, line) in (1..).zip(text.split(|&byte| byte == b'\n')) {
             declare(&mut users, line, settings)
                 .map_err(|reason| format!("{}:{number}: {reason}", path.display()))?;
@@ -71,15 +68,4 @@ fn declare(users: &mut Users, line: &[u8], settings: &Settings) -> Result<(), St
         Some(_) => Err(format!("Duplicate user '{name}' found")),
         None => Ok(()),
     }
-}
-
-/// Replaces the file in one step, with one that only its owner can read.
-pub(super) fn save(path: &Path, lines: &[Vec<u8>]) -> std::io::Result<()> {
-    let path = std::path::absolute(path)?;
-    let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(&path))?;
-    file.write_all(&lines.join(&b'\n'))?;
-    file.write_all(b"\n")?;
-    file.as_file().sync_all()?;
-    file.persist(path)?;
-    Ok(())
 }

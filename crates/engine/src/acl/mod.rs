@@ -66,6 +66,30 @@ impl Acl {
             .is_some_and(|user| user.enabled && user.needs_no_password)
     }
 
+    /// The users that a configuration file has to declare.
+    pub(crate) fn configuration_lines(&self, settings: &Settings) -> Vec<Vec<u8>> {
+        let implied = User::default_user(&settings.requirepass).line();
+        let mut lines = self.lines();
+        lines.retain(|line| settings.aclfile.as_os_str().is_empty() && *line != implied);
+        // The file's own quoting must not touch a pattern.
+        let word = |word: &[u8]| match word
+            .iter()
+            .all(|byte| byte.is_ascii_graphic() && !b"\"'\\".contains(byte))
+        {
+            true => word.to_vec(),
+            false => minium_text::quoted(word).into_bytes(),
+        };
+        lines
+            .iter()
+            .map(|line| {
+                line.split(|&byte| byte == b' ')
+                    .map(word)
+                    .collect::<Vec<_>>()
+                    .join(&b' ')
+            })
+            .collect()
+    }
+
     /// Each user as a line of an ACL file.
     pub(crate) fn lines(&self) -> Vec<Vec<u8>> {
         self.users.lock().values().map(|user| user.line()).collect()

@@ -7,7 +7,7 @@ use minium_text::glob;
 
 use crate::executor::Call;
 use crate::persistence::acknowledge_settings;
-use crate::settings::{SETTINGS, Setting};
+use crate::settings::{Setting, rewrite};
 
 /// Returns the settings whose names match.
 #[command(server, name = "config|get", arity = -3, admin, noscript, loading, stale,
@@ -16,7 +16,7 @@ fn get(call: &mut Call, args: &mut Args, reply: &mut Reply) -> Result {
     let settings = call.server().settings.current();
     let mut found = BTreeMap::new();
     for pattern in args.rest().map(<[u8]>::to_ascii_lowercase) {
-        for setting in SETTINGS {
+        for setting in Setting::all() {
             let names = setting
                 .names()
                 .filter(|name| glob::matches(&pattern, name.as_bytes()));
@@ -83,6 +83,32 @@ fn failure(name: &str, reason: &str) -> Error {
     Error::message(format_args!(
         "CONFIG SET failed (possibly related to argument '{name}') - {reason}"
     ))
+}
+
+/// Writes the current settings and users to the configuration file, keeping its comments.
+#[command(
+    server,
+    name = "config|rewrite",
+    arity = 2,
+    admin,
+    noscript,
+    loading,
+    stale,
+    token
+)]
+fn rewrite_file(call: &mut Call, _: &mut Args, reply: &mut Reply) -> Result {
+    let settings = call.server().settings.current();
+    let path = settings.file.as_ref().ok_or(Error::Fixed(
+        "ERR The server is running without a config file",
+    ))?;
+    rewrite(
+        path,
+        &settings,
+        call.server().acl.configuration_lines(&settings),
+    )
+    .map_err(|error| Error::message(format_args!("Rewriting config file: {error}")))?;
+    reply.ok();
+    Ok(())
 }
 
 /// Sets the statistics back to zero.

@@ -31,6 +31,22 @@ pub(super) fn server(call: &mut Call, report: &mut Report) {
     );
     report.field("uptime_in_seconds", uptime);
     report.field("uptime_in_days", uptime / 86_400);
+    report.field(
+        "process_supervised",
+        if settings.supervised.uses_systemd() {
+            "systemd"
+        } else {
+            "no"
+        },
+    );
+    report.field(
+        "executable",
+        std::env::current_exe().unwrap_or_default().display(),
+    );
+    report.field(
+        "config_file",
+        settings.file.clone().unwrap_or_default().display(),
+    );
 }
 
 pub(super) fn clients(call: &mut Call, report: &mut Report) {

@@ -1,6 +1,5 @@
 //! `MONITOR`: every command, shown to the clients that ask.
 
-use std::fmt::Write;
 use std::sync::Arc;
 
 use minium_commands::Flags;
@@ -61,7 +60,7 @@ impl Call<'_, '_> {
         );
         for word in redacted(command, argv) {
             line.push(' ');
-            quote(word, &mut line);
+            line.push_str(&minium_text::quoted(word));
         }
         line.push_str("\r\n");
 
@@ -71,20 +70,6 @@ impl Call<'_, '_> {
             .map(|handle| (Arc::clone(handle), line.clone().into_bytes()));
         self.executor.deliveries.extend(deliveries);
     }
-}
-
-/// Writes a word so that the inline protocol would read it back.
-fn quote(word: &[u8], line: &mut String) {
-    line.push('"');
-    for &byte in word {
-        match byte {
-            0x07 => line.push_str("\\a"),
-            0x08 => line.push_str("\\b"),
-            b'\'' => line.push('\''),
-            _ => write!(line, "{}", byte.escape_ascii()).expect("a string takes any text"),
-        }
-    }
-    line.push('"');
 }
 
 /// Shows every command that the server runs from now on.

@@ -54,6 +54,20 @@ settings! {
     /// The versions of TLS that are allowed.
     tls_protocols: TlsProtocols = "TLSv1.2 TLSv1.3", on_change(reload_tls);
 
+    // The process
+
+    /// The file to log to. Empty means standard output. A relative path starts at `dir`.
+    logfile: PathBuf = "", at_startup();
+    /// How much is logged: `debug`, `verbose`, `notice`, `warning` or `nothing`.
+    loglevel: LogLevel = "notice", at_startup();
+    /// The file that holds the process id while the server runs.
+    pidfile: PathBuf = "", at_startup();
+    /// Whether the server moves to the background.
+    daemonize: bool = "no", at_startup();
+    /// Whether systemd, if it started the server, is told when the data has loaded: `auto`,
+    /// `systemd` or `no`.
+    supervised: Supervisor = "auto", at_startup();
+
     // Access
 
     /// Whether other machines are turned away for as long as the default user needs no password.

@@ -1,6 +1,9 @@
 //! Settings. Each is declared once, and flags, `CONFIG` and the docs all follow from that.
 
 mod declared;
+mod file;
+mod foreign;
+mod process;
 mod value;
 
 use std::sync::Arc;
@@ -8,7 +11,11 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use parking_lot::Mutex;
 
-pub use self::declared::{SETTINGS, Settings};
+use self::declared::SETTINGS;
+pub use self::declared::Settings;
+pub use self::file::Source;
+pub(crate) use self::file::{read_text, replace_lines, rewrite};
+pub use self::process::{LogLevel, Supervisor};
 pub use self::value::*;
 use crate::executor::Call;
 
@@ -19,7 +26,7 @@ type Apply = fn(&mut Call, &Settings) -> Result<(), String>;
 pub struct Setting {
     field: &'static str,
     /// The lines of its doc comment.
-    pub summary: &'static [&'static str],
+    summary: &'static [&'static str],
     pub default: &'static str,
     pub aliases: &'static [&'static str],
     pub only_at_startup: bool,
@@ -27,17 +34,35 @@ pub struct Setting {
     pub has_effect: bool,
     /// Whether its value must stay out of logs.
     pub is_secret: bool,
-    get: fn(&Settings) -> String,
-    set: fn(&mut Settings, &str) -> Result<(), String>,
+    get: fn(&Setting, &Settings) -> String,
+    set: fn(&Setting, &mut Settings, &str) -> Result<(), String>,
     apply: Option<Apply>,
 }
 
 impl Setting {
-    /// Finds a setting by its name or an alias, in any letter case.
-    pub fn named(name: &str) -> Option<&'static Self> {
+    pub fn own() -> &'static [Self] {
+        SETTINGS
+    }
+
+    /// The peers' settings that are accepted only with the value that matches Minium.
+    pub fn unsupported() -> &'static [Self] {
+        foreign::UNSUPPORTED
+    }
+
+    pub fn all() -> impl Iterator<Item = &'static Self> {
         SETTINGS
             .iter()
-            .find(|setting| setting.names().any(|own| own.eq_ignore_ascii_case(name)))
+            .chain(foreign::UNSUPPORTED)
+            .chain(foreign::TUNING)
+    }
+
+    pub fn description(&self) -> String {
+        self.summary.concat().trim().into()
+    }
+
+    /// Finds a setting by its name or an alias, in any letter case.
+    pub fn named(name: &str) -> Option<&'static Self> {
+        Self::all().find(|setting| setting.names().any(|own| own.eq_ignore_ascii_case(name)))
     }
 
     pub fn name(&self) -> String {
@@ -51,12 +76,16 @@ impl Setting {
     }
 
     pub fn get(&self, settings: &Settings) -> String {
-        (self.get)(settings)
+        (self.get)(self, settings)
     }
 
     /// The error says what is wrong with the value.
     pub fn set(&self, settings: &mut Settings, value: &str) -> Result<(), String> {
-        (self.set)(settings, value)
+        (self.set)(self, settings, value)?;
+        if !self.has_effect {
+            settings.without_effect.insert(self.field);
+        }
+        Ok(())
     }
 
     pub(crate) fn apply(&self, call: &mut Call, settings: &Settings) -> Result<(), String> {
@@ -104,15 +133,26 @@ macro_rules! settings {
         #[derive(Clone, Debug)]
         pub struct Settings {
             $($(#[doc = $doc])+ pub $field: $type,)+
+            /// The configuration file, if the server was given one.
+            pub file: Option<std::path::PathBuf>,
+            /// The values of the settings in [`foreign`].
+            pub(crate) foreign: std::collections::BTreeMap<&'static str, String>,
+            /// The settings that were set, but do nothing.
+            pub(crate) without_effect: std::collections::BTreeSet<&'static str>,
         }
 
         impl Default for Settings {
             fn default() -> Self {
-                Self { $($field: SettingValue::parse($default).expect("a valid default"),)+ }
+                Self {
+                    $($field: SettingValue::parse($default).expect("a valid default"),)+
+                    file: None,
+                    foreign: Default::default(),
+                    without_effect: Default::default(),
+                }
             }
         }
 
-        pub static SETTINGS: &[Setting] = &[$(
+        pub(super) static SETTINGS: &[Setting] = &[$(
             Setting {
                 field: stringify!($field),
                 summary: &[$($doc),+],
@@ -121,8 +161,8 @@ macro_rules! settings {
                 only_at_startup: false,
                 has_effect: true,
                 is_secret: false,
-                get: |settings| settings.$field.render(),
-                set: |settings, text| settings.$field.amended(text).map(|value| settings.$field = value),
+                get: |_, settings| settings.$field.render(),
+                set: |_, settings, text| settings.$field.amended(text).map(|value| settings.$field = value),
                 apply: None,
             }$(.$modifier($($argument)?))*,
         )+];
@@ -130,6 +170,20 @@ macro_rules! settings {
 }
 
 use settings;
+
+impl Settings {
+    /// Names in the log the settings that do nothing, unless `earlier` had them set too.
+    pub(crate) fn log_those_without_effect(&self, earlier: &Self) {
+        let new = self.without_effect.difference(&earlier.without_effect);
+        let names: Vec<_> = new.map(|field| field.replace('_', "-")).collect();
+        if !names.is_empty() {
+            tracing::info!(
+                "These settings tune Redis's internals, and have no effect: {}",
+                names.join(", ")
+            );
+        }
+    }
+}
 
 /// The current settings. Threads keep a copy, and compare generations to see that it is fresh.
 pub(crate) struct SharedSettings {
@@ -155,6 +209,7 @@ impl SharedSettings {
     }
 
     pub(crate) fn replace(&self, settings: Settings) {
+        settings.log_those_without_effect(&self.current());
         *self.current.lock() = Arc::new(settings);
         self.announce_change();
     }
