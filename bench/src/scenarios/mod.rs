@@ -86,6 +86,8 @@ fn sample(
     workload: &Workload,
 ) -> Result<Sample> {
     let script = workload.script();
+    // Keeps the cost of accepting and settling the connections out of the first round.
+    generator.run_for(&script, lab.round / 8)?;
     let rounds = (0..lab.rounds).map(|_| Sample::take(server, &mut generator, &script, lab.round));
     Ok(Sample::median(rounds.collect::<Result<_>>()?))
 }
