@@ -24,11 +24,13 @@ pub(crate) fn write_varint(out: &mut [u8], mut value: usize) -> &mut [u8] {
 /// The integer at the start of `bytes` and what follows it, or `None` at the end.
 #[inline]
 pub(crate) fn read_varint(bytes: &[u8]) -> Option<(usize, &[u8])> {
-    let (&first, rest) = bytes.split_first()?;
-    if first < MORE {
-        Some((usize::from(first), rest))
-    } else {
-        read_long_varint(bytes)
+    match bytes {
+        [only @ ..MORE, rest @ ..] => Some((usize::from(*only), rest)),
+        [low, high @ ..MORE, rest @ ..] => {
+            Some((usize::from(*high) << 7 | usize::from(low & !MORE), rest))
+        }
+        [] => None,
+        _ => read_long_varint(bytes),
     }
 }
 

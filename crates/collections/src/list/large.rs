@@ -9,8 +9,9 @@ use super::run::{Joined, Run};
 use crate::buffer::Buffer;
 use crate::page::Page;
 
-/// Chunks grow with the list, so that the room in the two outer ones stays a small share of it.
-const CHUNKS_PER_LIST: usize = 16;
+/// Small chunks waste headers, and large ones waste room at the ends. The sum is least when a
+/// chunk's size is about the geometric mean of this and the list's size.
+const BALANCE_BYTES: usize = 256;
 const MIN_CHUNK_BYTES: usize = 512;
 const MAX_CHUNK_BYTES: usize = 32 * 1024;
 /// A page for fewer elements than this is cut to hold a whole number of them.
@@ -168,8 +169,10 @@ impl List {
 
     /// The most that a chunk should hold, at the list's present size.
     fn chunk_bytes(&self) -> usize {
-        let share = (self.size / CHUNKS_PER_LIST).clamp(MIN_CHUNK_BYTES, MAX_CHUNK_BYTES);
-        (1 << share.ilog2()) - Page::HEADER_BYTES
+        let best = (self.size * BALANCE_BYTES)
+            .isqrt()
+            .clamp(MIN_CHUNK_BYTES, MAX_CHUNK_BYTES);
+        (1 << best.ilog2()) - Page::HEADER_BYTES
     }
 
     #[cold]

@@ -14,10 +14,12 @@ use super::StreamId;
 use crate::packed::{
     item_len, read_item, read_varint, same_bytes, varint_len, write_item, write_varint,
 };
+use crate::prefetch::prefetch;
 
 const _: () = assert!(usize::BITS == u64::BITS, "ids are stored as usize varints");
 
 const SHARED_NAMES: usize = 0;
+const SEARCH_STRIDE: usize = 8;
 
 /// When a block is full. Approximate trimming removes whole blocks, so this is its grain.
 #[derive(Clone, Copy, Debug)]
@@ -183,8 +185,16 @@ impl Block {
     /// The number of live entries whose ids are lower than `id`.
     #[inline]
     pub(super) fn rank(&self, id: StreamId) -> usize {
-        self.starts
-            .partition_point(|&start| self.read_id(start).0 < id)
+        // A plain binary search would take its cache misses one at a time. This loads the last
+        // entry of each stride at once, and then all of one stride.
+        let is_lower = |&start: &u16| self.read_id(start).0 < id;
+        let load = |&start: &u16| prefetch(&self.bytes[usize::from(start)]);
+        let (strides, _) = self.starts.as_chunks::<SEARCH_STRIDE>();
+        strides.iter().for_each(|[.., last]| load(last));
+        let skipped = strides.partition_point(|[.., last]| is_lower(last)) * SEARCH_STRIDE;
+        let stride = &self.starts[skipped..self.len().min(skipped + SEARCH_STRIDE)];
+        stride.iter().for_each(load);
+        skipped + stride.partition_point(is_lower)
     }
 
     /// The index of the live entry with this id.

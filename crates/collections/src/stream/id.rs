@@ -1,5 +1,6 @@
 //! The ids of stream entries.
 
+use std::cmp::Ordering;
 use std::fmt;
 use std::ops::Deref;
 
@@ -7,7 +8,7 @@ use std::ops::Deref;
 const MAX_TEXT_BYTES: usize = 41;
 
 /// A time in milliseconds, and a sequence number within it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct StreamId {
     pub ms: u64,
     pub seq: u64,
@@ -44,6 +45,21 @@ impl StreamId {
         text.push("-");
         text.push(itoa::Buffer::new().format(self.seq));
         text
+    }
+}
+
+/// One wide comparison has no branch for a binary search to mispredict.
+impl Ord for StreamId {
+    #[inline]
+    fn cmp(&self, other: &Self) -> Ordering {
+        u128::from(*self).cmp(&u128::from(*other))
+    }
+}
+
+impl PartialOrd for StreamId {
+    #[inline]
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
     }
 }
 
