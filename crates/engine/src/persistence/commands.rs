@@ -83,8 +83,11 @@ fn shutdown(call: &mut Call, args: &mut Args, _: &mut Reply) -> Result {
         [true, true, ..] | [.., true] => return Err(Error::SYNTAX),
         [save, nosave, force, ..] => ((save || nosave).then_some(save), force),
     };
-    let client = Some(suspend(call));
     let server = call.server();
+    if save != Some(false) {
+        server.scripting.overrun.check()?;
+    }
+    let client = Some(suspend(call));
     let earlier = server.persistence.request(|state| {
         state.shutdown.replace(Shutdown {
             save,

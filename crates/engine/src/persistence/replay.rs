@@ -1,12 +1,13 @@
 //! Running recorded commands again.
 
 use minium_commands::Flags;
+use minium_commands::prelude::{Args, Error};
 use minium_resp::{Argv, Limits, Parser, Protocol, Reply, Request};
 
 use crate::client::{Client, Handle};
 use crate::executor::{Call, Executor, Invocation};
 use crate::session::{Batch, MAX_REQUESTS};
-use crate::table::{Command, TABLE};
+use crate::table::{Command, Handler, TABLE};
 
 /// What becomes of a command that fails though it once succeeded.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -152,21 +153,26 @@ impl Applier {
         hashes: &[u64],
     ) -> Result<(), String> {
         self.reply.clear();
-        let mut call = Call {
-            executor,
-            client: &mut self.client,
-            host: &mut (),
-            nested: true,
+        let reply = &mut Reply::new(&mut self.reply, Protocol::Resp2);
+        let args = &mut Args::new(&command.spec, argv, hashes, command.name_words);
+        executor.txn.select(self.client.db);
+        // Not through `Call::run`: statistics, monitors and the slow log are about clients.
+        let result = match command.handler {
+            Handler::Data(handler) => handler(&mut executor.txn, args, reply),
+            Handler::Server(handler) => {
+                let call = &mut Call {
+                    executor,
+                    client: &mut self.client,
+                    host: &mut (),
+                    nested: true,
+                };
+                handler(call, args, reply)
+            }
         };
-        call.run(
-            command,
-            argv,
-            hashes,
-            &mut Reply::new(&mut self.reply, Protocol::Resp2),
-        );
-        match self.reply.strip_prefix(b"-") {
-            Some(error) => self.fail(command, argv, error),
-            None => Ok(()),
+        executor.txn.end_command(argv);
+        match result {
+            Ok(()) | Err(Error::WouldBlock(_)) => Ok(()),
+            Err(error) => self.fail(command, argv, error.text()),
         }
     }
 
@@ -190,5 +196,5 @@ impl Applier {
 }
 
 fn text_of(error: &[u8]) -> String {
-    String::from_utf8_lossy(error).trim_end().into()
+    String::from_utf8_lossy(error).into()
 }

@@ -1,0 +1,224 @@
+//! Starting, compacting and stopping the log.
+
+use std::sync::Arc;
+use std::{io, mem};
+
+use minium_log::{Keeper, Leftovers, Log, Observer, Options};
+use minium_rdb::Dialect;
+
+use super::Steward;
+use crate::Server;
+use crate::executor::Host;
+use crate::persistence::error::Problem;
+use crate::persistence::manifest::{Base, Fingerprint, History};
+use crate::persistence::snapshot::Capture;
+use crate::persistence::{commands, info};
+
+impl Steward<'_> {
+    pub(super) fn follow_appendonly(&mut self, host: &mut dyn Host) {
+        let server = self.server;
+        let is_settled = server.settings.current().appendonly == server.persistence.log().is_some();
+        if (is_settled && self.state().switch_waiters.is_empty()) || self.hold_token().is_err() {
+            return;
+        }
+        // Under the token, these are all who have asked for this setting.
+        let waiters = mem::take(&mut self.state().switch_waiters);
+        let settings = server.settings.current();
+        self.executor.commit();
+
+        let result = match (settings.appendonly, server.persistence.log()) {
+            (true, None) => {
+                self.state().compactions.running_since = Some(self.now());
+                let result = self.start_log(host);
+                self.finish_job(|state| &mut state.compactions, "start the log", &result);
+                Some(result.inspect_err(|_| self.give_up_log()))
+            }
+            (false, Some(_)) => Some(self.stop_log().map(|()| {
+                if !settings.save.is_empty() {
+                    self.state().save.get_or_insert_default();
+                }
+            })),
+            _ => None,
+        };
+        if result.is_some() {
+            info::announce_promise(server);
+        }
+        commands::answer_switch(server, waiters, &result.unwrap_or(Ok(())));
+    }
+
+    /// Starts a new log. It counts once a snapshot for it to follow is on disk.
+    pub(super) fn start_log(&mut self, host: &mut dyn Host) -> Result<(), Problem> {
+        self.store.announce_log()?;
+        let log = self.create_log()?;
+        self.hold_token()?;
+        self.executor.txn.hold_everything();
+        let installed = self.install_log(log);
+        self.executor.commit();
+        self.write_base(&*installed?, Leftovers::Remove, host)
+    }
+
+    fn create_log(&mut self) -> Result<Log, Problem> {
+        self.state().history = History::default();
+        let disk = Arc::clone(&self.store.disk);
+        Ok(Log::create(disk, self.closed_at, self.log_options())?)
+    }
+
+    pub(super) fn log_options(&self) -> Options {
+        Options {
+            seed: fastrand::u64(..),
+            ..self.store.log_options
+        }
+    }
+
+    pub(super) fn install_log(&mut self, log: Log) -> Result<Arc<Log>, Problem> {
+        let log = Arc::new(log);
+        log.set_fsync(self.server.settings.current().appendfsync);
+        if let Some(server) = &self.shared {
+            self.keeper = Some(Keeper::spawn(Arc::clone(&log), Herald(Arc::clone(server)))?);
+        }
+        self.server
+            .change_mode(|mode| mode.log = Some(Arc::clone(&log)));
+        Ok(log)
+    }
+
+    /// Leaves a closed log, which the next start loads unless a dump has taken over by then.
+    fn stop_log(&mut self) -> Result<(), Problem> {
+        self.hold_token()?;
+        self.executor.txn.hold_everything();
+        self.close_log();
+        self.server.change_mode(|mode| mode.log = None);
+        self.state().history = History::default();
+        self.executor.commit();
+        self.server.wake_workers();
+        commands::answer_sync_waiters(self.server);
+        Ok(())
+    }
+
+    /// Makes the setting tell the truth after the log could not be started.
+    fn give_up_log(&mut self) {
+        if self.stop_log().and_then(|()| self.hold_token()).is_ok() {
+            let mut settings = (*self.server.settings.current()).clone();
+            settings.appendonly = false;
+            self.server.settings.replace(settings);
+            self.executor.commit();
+        }
+    }
+
+    pub(super) fn close_log(&mut self) {
+        self.keeper = None;
+        if let Some(log) = self.server.persistence.log() {
+            if let Err(error) = log.close() {
+                tracing::error!("Cannot close the log: {error}");
+            }
+            self.closed_at = log.tail();
+        }
+    }
+
+    pub(super) fn report_trouble(&mut self) {
+        let trouble = self.server.persistence.log().and_then(|log| log.trouble());
+        match (&trouble, self.reported_trouble) {
+            (Some(error), false) => tracing::error!("The log is refusing writes: {error}"),
+            (None, true) => tracing::info!("The log takes writes again"),
+            _ => {}
+        }
+        self.reported_trouble = trouble.is_some();
+    }
+
+    pub(super) fn take_due_compaction(&self) -> Option<Leftovers> {
+        let (settings, log) = (
+            self.server.settings.current(),
+            self.server.persistence.log(),
+        );
+        let (now, mut state) = (self.now(), self.state());
+        let growth = log.map_or(0, |log| log.tail() - state.base_offset);
+        let percentage = settings.auto_aof_rewrite_percentage.get() as u64;
+        let is_large = growth >= settings.auto_aof_rewrite_min_size.get() as u64
+            && growth.saturating_mul(100) >= state.base_bytes.saturating_mul(percentage);
+        let is_automatic = percentage > 0 && growth > 0 && state.compactions.may_retry(now);
+
+        let leftovers = if mem::take(&mut state.compaction_requested) {
+            Leftovers::Remove
+        } else if is_automatic && (is_large || self.reported_trouble) {
+            Leftovers::Reuse
+        } else {
+            return None;
+        };
+        state.compactions.running_since = Some(now);
+        Some(leftovers)
+    }
+
+    pub(super) fn compact(
+        &mut self,
+        leftovers: Leftovers,
+        host: &mut dyn Host,
+    ) -> Result<(), Problem> {
+        let Some(log) = self.server.persistence.log() else {
+            // As in Redis, the data is then written in the log's form once, and no more follows.
+            self.store.announce_log()?;
+            let log = self.create_log()?;
+            self.write_base(&log, leftovers, host)?;
+            return Ok(log.close()?);
+        };
+        let _loan = log.trouble().map(|_| log.lend_room()).transpose()?;
+        // If this fails, the active segment merely outlives the snapshot.
+        let _ = log.start_segment();
+        self.write_base(&log, leftovers, host)
+    }
+
+    /// Writes a snapshot for the log to follow, and drops what that replaces.
+    fn write_base(
+        &mut self,
+        log: &Log,
+        leftovers: Leftovers,
+        host: &mut dyn Host,
+    ) -> Result<(), Problem> {
+        let (mut file, snapshot) = self.store.new_snapshot()?;
+        self.hold_token()?;
+        let capture = Capture::begin(&mut self.executor);
+        let (offset, db) = {
+            let mut appender = log.appender();
+            (log.tail(), appender.database().unwrap_or(0))
+        };
+        self.executor.commit();
+        capture.write(&mut self.executor, host, &mut file, Dialect::Redis)?;
+
+        let fingerprint = Fingerprint::of(&**file.file())?;
+        let checkpoint = log.checkpoint(offset).inspect_err(|_| log.request_sync())?;
+        file.commit()?;
+        let history = self.state().history.clone();
+        self.commit_base(Base {
+            snapshot,
+            fingerprint,
+            checkpoint,
+            db,
+            history,
+        })?;
+        Ok(log.drop_before(&checkpoint, offset, leftovers)?)
+    }
+
+    pub(super) fn commit_base(&mut self, base: Base) -> Result<(), Problem> {
+        self.store.commit_base(base.clone())?;
+        let mut state = self.state();
+        state.base_bytes = base.fingerprint.size;
+        state.base_offset = base.checkpoint.offset;
+        state.history = base.history;
+        Ok(())
+    }
+}
+
+/// Passes the log's news on to the server.
+struct Herald(Arc<Server>);
+
+impl Observer for Herald {
+    fn progressed(&self) {
+        self.0.wake_workers();
+        commands::answer_sync_waiters(&self.0);
+    }
+
+    fn sync_failed(&self, error: io::Error) {
+        tracing::error!(
+            "Cannot sync the log: {error}. A retry could not be trusted, so Minium exits"
+        );
+        std::process::exit(1);
+    }
+}
