@@ -154,3 +154,24 @@ fn bad_timeouts_and_types_are_refused_at_once() {
         ",
     );
 }
+
+#[test]
+fn what_waiters_took_stays_taken_after_a_restart() {
+    let mut server = Server::start();
+    let waiters = blocked(
+        &server,
+        [
+            "BRPOP k 0",
+            "BLMPOP 0 1 k LEFT COUNT 2",
+            "BLMOVE k moved LEFT LEFT 0",
+        ],
+    );
+    server.client().script("RPUSH k a b c d e");
+    for (mut waiter, reply) in waiters.into_iter().zip(["[k, e]", "[k, [a, b]]", "c"]) {
+        waiter.expect(reply);
+    }
+    server.restart();
+    server
+        .client()
+        .script("LRANGE k 0 -1 => [d] \n LRANGE moved 0 -1 => [c]");
+}

@@ -215,3 +215,45 @@ fn resp3_readers_get_a_map() {
         .resp3()
         .check("XREAD STREAMS s none + 0", "{s: [[2-0, [n, 2]]]}");
 }
+
+#[test]
+fn a_restart_brings_back_entries_groups_and_tokens() {
+    let mut server = Server::start();
+    let mut client = stream_of(&server, 250);
+    client.script(
+        "
+        XREADGROUP GROUP g ann COUNT 120 STREAMS s >
+        XREADGROUP GROUP g bob COUNT 5 NOACK STREAMS s >
+        XREADGROUP GROUP g ann COUNT 3 STREAMS s 110
+        XADD s MAXLEN ~ 120 * n new
+        XAUTOCLAIM s g cat 0 95 COUNT 10
+        XCLAIM s g bob 0 112 130 IDLE 5000 FORCE
+        XNACK s g SILENT IDS 2 119 118
+        XREADGROUP GROUP g dan COUNT 1 CLAIM 3600000 STREAMS s >
+        XACKDEL s g IDS 1 115
+        XADD s IDMPAUTO producer MINID 103 * n last
+        XGROUP CREATE s late $
+        ",
+    );
+    let mut reader = blocked(&server, "XREADGROUP GROUP late eve BLOCK 0 STREAMS s >");
+    client.script("XADD s * n awaited");
+    reader.expect("[[s, [[..., [n, awaited]]]]]");
+
+    // A consumer's own times are not logged, as in Redis.
+    let state = |client: &mut Client| {
+        let mut words: Vec<_> = client
+            .show("XINFO STREAM s FULL COUNT 0")
+            .split(", ")
+            .map(String::from)
+            .collect();
+        for at in 1..words.len() {
+            if words[at - 1].ends_with("-time") {
+                words[at].clear();
+            }
+        }
+        words.join(" ")
+    };
+    let before = state(&mut client);
+    server.restart();
+    assert_eq!(state(&mut server.client()), before);
+}
