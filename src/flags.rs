@@ -3,12 +3,13 @@
 use std::path::PathBuf;
 
 use anyhow::{anyhow, bail};
-use clap::{Arg, ArgAction, Command, value_parser};
+use clap::{Arg, ArgAction, Args, Command, FromArgMatches, value_parser};
 use minium_engine::settings::{Setting, Settings, Source};
 
 /// What the command line asks for.
 pub enum Action {
     Serve(Box<Settings>),
+    Cli(Box<minium_cli::Options>),
     Check { dir: PathBuf, repair: bool },
 }
 
@@ -19,6 +20,7 @@ pub fn parse() -> anyhow::Result<Action> {
         .args_conflicts_with_subcommands(true)
         .disable_help_subcommand(true)
         .subcommand(check_command())
+        .subcommand(minium_cli::Options::augment_args(Command::new("cli")))
         .arg(
             Arg::new("FILE")
                 .value_parser(value_parser!(PathBuf))
@@ -39,6 +41,11 @@ pub fn parse() -> anyhow::Result<Action> {
         }
     };
 
+    if let Some(cli) = matches.subcommand_matches("cli") {
+        return Ok(Action::Cli(Box::new(FromArgMatches::from_arg_matches(
+            cli,
+        )?)));
+    }
     if let Some(check) = matches.subcommand_matches("check") {
         return Ok(Action::Check {
             dir: check.get_one("DIR").cloned().unwrap_or_default(),

@@ -9,8 +9,10 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::Context;
+use minium_cli::CommandHelp;
 use minium_engine::Server;
 use minium_engine::settings::Settings;
+use minium_engine::table::{Command, TABLE};
 use sd_notify::NotifyState;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
 use signal_hook::iterator::Signals;
@@ -37,6 +39,10 @@ fn run() -> anyhow::Result<ExitCode> {
             } else {
                 serve(&settings).inspect_err(|error| log_failure(&settings, error))?;
             }
+        }
+        Action::Cli(options) => {
+            let succeeded = minium_cli::run(*options, command_help())?;
+            return Ok(ExitCode::from(u8::from(!succeeded)));
         }
         Action::Check { dir, repair } => {
             process::start_log(&Settings::default())?;
@@ -67,6 +73,15 @@ fn serve(settings: &Settings) -> anyhow::Result<()> {
     // Freeing every key one by one would only delay the exit.
     std::mem::forget(server);
     Ok(())
+}
+
+fn command_help() -> Vec<CommandHelp> {
+    let help = |Command { spec, .. }: &Command| CommandHelp {
+        name: spec.title(),
+        syntax: spec.syntax,
+        summary: spec.summary,
+    };
+    TABLE.all().map(help).collect()
 }
 
 /// A server in the background has no standard error.

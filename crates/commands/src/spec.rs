@@ -22,6 +22,11 @@ pub struct Spec {
 }
 
 impl Spec {
+    /// The name as people type it: `CONFIG GET`.
+    pub fn title(&self) -> String {
+        self.name.replace('|', " ").to_uppercase()
+    }
+
     #[inline]
     pub fn accepts_count(&self, words: usize) -> bool {
         let arity = self.arity.unsigned_abs() as usize;

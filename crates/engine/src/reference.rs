@@ -11,11 +11,7 @@ pub fn commands() -> String {
     for command in TABLE.all().filter(|command| command.own_name() != "help") {
         if command.subcommands.is_empty() || command.spec.arity == -1 {
             let spec = &command.spec;
-            let usage = format!(
-                "{} {}",
-                spec.name.replace('|', " ").to_uppercase(),
-                spec.syntax
-            );
+            let usage = format!("{} {}", spec.title(), spec.syntax);
             *groups.entry(spec.group.name).or_default() +=
                 &row(&[&code(usage.trim_end()), spec.summary]);
         }

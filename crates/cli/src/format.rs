@@ -1,0 +1,138 @@
+//! Replies as text.
+
+use minium_resp::Value;
+use minium_text::parse_float;
+use serde_json::{Value as Json, json};
+
+#[derive(Clone, Copy)]
+pub(crate) enum Format {
+    Readable,
+    Raw,
+    Json,
+}
+
+impl Format {
+    pub(crate) fn render(self, reply: &Value) -> Vec<u8> {
+        match self {
+            Self::Readable => readable(reply).into_bytes(),
+            Self::Raw => raw(reply),
+            Self::Json => to_json(reply).to_string().into_bytes(),
+        }
+    }
+}
+
+fn readable(reply: &Value) -> String {
+    let text = || printable(reply.as_bytes().unwrap_or_default(), "");
+    match reply {
+        Value::Status(_) => text(),
+        Value::Error(message) => format!("(error) {}", printable(message, "")),
+        Value::Int(value) => format!("(integer) {value}"),
+        Value::Double(_) => format!("(double) {}", text()),
+        Value::BigNumber(_) => format!("(big number) {}", text()),
+        Value::Boolean(value) => format!("({value})"),
+        Value::Null | Value::NullBulk | Value::NullArray => "(nil)".into(),
+        // INFO starts with a heading.
+        Value::Bulk(bytes) if !(bytes.starts_with(b"# ") && bytes.ends_with(b"\r\n")) => {
+            format!("\"{}\"", printable(bytes, "\"\\"))
+        }
+        Value::Bulk(_) | Value::Verbatim(_) => {
+            let lines = reply
+                .as_bytes()
+                .unwrap_or_default()
+                .trim_ascii_end()
+                .split(|&byte| byte == b'\n');
+            lines
+                .map(|line| printable(line.trim_ascii_end(), ""))
+                .collect::<Vec<_>>()
+                .join("\n")
+        }
+        Value::Array(all) | Value::Push(all) => numbered(')', all.iter().map(readable)),
+        Value::Set(all) => numbered('~', all.iter().map(readable)),
+        Value::Map(pairs) => numbered(
+            '#',
+            pairs
+                .iter()
+                .map(|(key, value)| hang(&format!("{} => ", readable(key)), &readable(value))),
+        ),
+    }
+}
+
+fn numbered(marker: char, items: impl ExactSizeIterator<Item = String>) -> String {
+    if items.len() == 0 {
+        return "(empty)".into();
+    }
+    let width = items.len().to_string().len();
+    let lines = (1..)
+        .zip(items)
+        .map(|(number, item)| hang(&format!("{number:>width$}{marker} "), &item));
+    lines.collect::<Vec<_>>().join("\n")
+}
+
+/// Puts `lead` before the first line, and indents the others to match.
+fn hang(lead: &str, text: &str) -> String {
+    format!(
+        "{lead}{}",
+        text.replace('\n', &format!("\n{}", " ".repeat(lead.chars().count())))
+    )
+}
+
+/// UTF-8 stays readable. Anything that could steer the terminal is escaped, as is `also`.
+fn printable(bytes: &[u8], also: &str) -> String {
+    let mut text = String::new();
+    for chunk in bytes.utf8_chunks() {
+        for character in chunk.valid().chars() {
+            if character.is_control() || also.contains(character) {
+                text += &character
+                    .encode_utf8(&mut [0; 4])
+                    .as_bytes()
+                    .escape_ascii()
+                    .to_string();
+            } else {
+                text.push(character);
+            }
+        }
+        text += &chunk.invalid().escape_ascii().to_string();
+    }
+    text
+}
+
+fn raw(reply: &Value) -> Vec<u8> {
+    let lines =
+        |all: &mut dyn Iterator<Item = &Value>| all.map(raw).collect::<Vec<_>>().join(&b'\n');
+    match reply {
+        Value::Error(message) => message.clone(),
+        Value::Int(value) => value.to_string().into(),
+        Value::Boolean(value) => value.to_string().into(),
+        Value::Array(all) | Value::Set(all) | Value::Push(all) => lines(&mut all.iter()),
+        Value::Map(pairs) => lines(&mut pairs.iter().flat_map(|(key, value)| [key, value])),
+        _ => reply.as_bytes().unwrap_or_default().into(),
+    }
+}
+
+/// JSON strings cannot hold other bytes than UTF-8, so those become `{"bytes": [..]}`.
+fn to_json(reply: &Value) -> Json {
+    let string =
+        |bytes: &[u8]| str::from_utf8(bytes).map_or_else(|_| json!({ "bytes": bytes }), Json::from);
+    match reply {
+        Value::Error(message) => json!({ "error": string(message) }),
+        Value::Int(value) => json!(value),
+        Value::Boolean(value) => json!(value),
+        Value::Double(text)
+            if let Some(value) = parse_float(text).filter(|value| value.is_finite()) =>
+        {
+            json!(value)
+        }
+        Value::Array(all) | Value::Set(all) | Value::Push(all) => all.iter().map(to_json).collect(),
+        Value::Map(pairs) => {
+            let name = |key| match to_json(key) {
+                Json::String(name) => name,
+                other => other.to_string(),
+            };
+            pairs
+                .iter()
+                .map(|(key, value)| (name(key), to_json(value)))
+                .collect()
+        }
+        _ => reply.as_bytes().map_or(Json::Null, string),
+    }
+}
