@@ -11,6 +11,9 @@ use tikv_jemalloc_sys as jemalloc;
 /// What every size class guarantees, even when classes are only 8 bytes apart.
 const NATURAL_ALIGN: usize = 8;
 
+/// Blocks up to this size come from slabs, and cannot grow in place.
+const MAX_SMALL_BYTES: usize = 14 * 1024;
+
 /// Huge pages spare a TLB miss on nearly every lookup. Freed pages go back within a second.
 #[cfg(target_os = "linux")]
 #[unsafe(export_name = "_rjem_malloc_conf")]
@@ -55,8 +58,24 @@ unsafe impl GlobalAlloc for Allocator {
 
     #[inline]
     unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
-        // SAFETY: the caller promises that the block is ours, and a size above zero.
-        unsafe { jemalloc::rallocx(block.cast(), size, flags(layout)).cast() }
+        // SAFETY: the caller promises that the block is ours, and a size above zero. A block may
+        // be freed with any size of its class.
+        unsafe {
+            let flags = flags(layout);
+            if size.max(layout.size()) > MAX_SMALL_BYTES {
+                return jemalloc::rallocx(block.cast(), size, flags).cast();
+            }
+            // `rallocx` looks the block's size up, which misses the cache. We know it.
+            if jemalloc::nallocx(size, flags) == jemalloc::nallocx(layout.size(), flags) {
+                return block;
+            }
+            let moved = self.alloc(Layout::from_size_align_unchecked(size, layout.align()));
+            if !moved.is_null() {
+                ptr::copy_nonoverlapping(block, moved, size.min(layout.size()));
+                self.dealloc(block, layout);
+            }
+            moved
+        }
     }
 }
 

@@ -105,6 +105,14 @@ impl Entry {
         Tag::from_index((self.0.get() >> ADDRESS_BITS) as u32)
     }
 
+    /// Whether there is an entry, and its tag is below `tag`.
+    #[inline]
+    pub(crate) fn precedes(entry: &Option<Self>, tag: Tag) -> bool {
+        // A gap is the word 0, which wraps to the largest.
+        let word = entry.as_ref().map_or(0, |entry| entry.0.get());
+        word.wrapping_sub(1) < u64::from(tag.index()) << ADDRESS_BITS
+    }
+
     #[inline]
     pub fn key(&self) -> &[u8] {
         let shape = self.shape();

@@ -167,13 +167,19 @@ impl Table {
 
     #[inline]
     fn first_at_or_after(&self, tag: Tag) -> usize {
+        const WINDOW: usize = 8;
+        // Entries with smaller tags follow the home slot without a gap, so counting them finds the
+        // place, and with no branch that could be mispredicted.
+        let precedes = |slot: &&Option<Entry>| Entry::precedes(slot, tag);
         let mut slot = self.home(tag);
-        while let Some(Some(entry)) = self.slots.get(slot)
-            && entry.tag() < tag
-        {
-            slot += 1;
+        while let Some(window) = self.slots[slot..].first_chunk::<WINDOW>() {
+            let smaller = window.iter().filter(precedes).count();
+            slot += smaller;
+            if smaller < WINDOW {
+                return slot;
+            }
         }
-        slot
+        slot + self.slots[slot..].iter().filter(precedes).count()
     }
 
     fn resize(&mut self, min_slots: usize) {

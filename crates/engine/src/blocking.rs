@@ -104,7 +104,7 @@ impl Client {
             retry_at: Mutex::new(wait.retry_at),
             command,
             admitted_at: self.login.generation,
-            request: wait.retry.unwrap_or_else(|| argv.iter().collect()),
+            request: wait.retry.unwrap_or_else(|| argv.into()),
         };
         let waiter = self.start_waiting(
             server,

@@ -98,6 +98,7 @@ impl<'a> Reply<'a> {
         }
     }
 
+    #[inline]
     pub fn status(&mut self, text: impl AsRef<[u8]>) {
         match &mut self.target {
             Target::Wire(out) => write_line(out, b'+', text.as_ref()),
@@ -350,18 +351,62 @@ pub(crate) fn write_header(out: &mut Vec<u8>, marker: u8, number: usize) {
 }
 
 fn write_long_header(out: &mut Vec<u8>, marker: u8, number: i64) {
-    out.push(marker);
-    out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes());
-    out.extend_from_slice(b"\r\n");
+    write_short(
+        out,
+        &[marker],
+        itoa::Buffer::new().format(number).as_bytes(),
+    );
 }
 
 #[inline]
 pub(crate) fn write_bulk(out: &mut Vec<u8>, bytes: &[u8]) {
+    let len = bytes.len() as u8;
+    match bytes.len() {
+        0..10 => write_short(out, &[b'$', b'0' + len, b'\r', b'\n'], bytes),
+        10..=SHORT_BYTES => write_short(
+            out,
+            &[b'$', b'0' + len / 10, b'0' + len % 10, b'\r', b'\n'],
+            bytes,
+        ),
+        _ => write_long_bulk(out, bytes),
+    }
+}
+
+fn write_long_bulk(out: &mut Vec<u8>, bytes: &[u8]) {
     // One reservation, so the two bytes after a huge value do not double the buffer.
-    out.reserve(bytes.len() + 16);
+    out.reserve(bytes.len() + 64);
     write_header(out, b'$', bytes.len());
     out.extend_from_slice(bytes);
     out.extend_from_slice(b"\r\n");
+}
+
+const SHORT_BYTES: usize = 32;
+
+/// Appends `head`, at most [`SHORT_BYTES`] of `body`, and a line end. Every copy has a fixed size
+/// and so is one instruction; a call to `memcpy` would be most of the cost of a long array.
+#[inline(always)]
+fn write_short<const HEAD: usize>(out: &mut Vec<u8>, head: &[u8; HEAD], body: &[u8]) {
+    fn copy_both_ends<const N: usize>(to: &mut [u8], from: &[u8]) {
+        let last = from.len() - N;
+        to[..N].copy_from_slice(&from[..N]);
+        to[last..][..N].copy_from_slice(&from[last..][..N]);
+    }
+    const ROOM: usize = SHORT_BYTES + 16;
+
+    let start = out.len();
+    out.extend_from_slice(&[0; ROOM]);
+    let (to_head, to) = out[start..][..ROOM].split_at_mut(HEAD);
+    to_head.copy_from_slice(head);
+    match body.len() {
+        16.. => copy_both_ends::<16>(to, body),
+        8.. => copy_both_ends::<8>(to, body),
+        4.. => copy_both_ends::<4>(to, body),
+        2.. => copy_both_ends::<2>(to, body),
+        1 => to[0] = body[0],
+        0 => {}
+    }
+    to[body.len()..][..2].copy_from_slice(b"\r\n");
+    out.truncate(start + HEAD + body.len() + 2);
 }
 
 /// Line breaks become spaces, so that text from a client cannot forge a second reply.

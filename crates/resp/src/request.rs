@@ -149,3 +149,13 @@ impl<A: AsRef<[u8]>> FromIterator<A> for Request {
         request
     }
 }
+
+impl From<Argv<'_>> for Request {
+    #[inline]
+    fn from(argv: Argv) -> Self {
+        Self {
+            bytes: argv.bytes.to_vec(),
+            spans: argv.spans.to_vec(),
+        }
+    }
+}

@@ -34,7 +34,7 @@ pub(crate) struct Queue {
 
 impl Queue {
     pub(crate) fn push(&mut self, command: &'static Command, argv: minium_resp::Argv) {
-        let request: Request = argv.iter().collect();
+        let request = Request::from(argv);
         self.bytes += request.byte_len() + size_of::<(&Command, Request)>();
         self.commands.push((command, request));
     }

@@ -6,7 +6,7 @@ use minium_resp::{Argv, Limits, Parser, Protocol, Reply, Request};
 
 use crate::client::{Client, Handle};
 use crate::executor::{Call, Executor, Invocation};
-use crate::session::{Batch, MAX_REQUESTS};
+use crate::session::Batch;
 use crate::table::{Command, Handler, TABLE};
 
 /// What becomes of a command that fails though it once succeeded.
@@ -69,18 +69,18 @@ impl Replayer {
                 Some(b'*' | b'#') => {}
                 Some(_) => return Err("a command was expected".into()),
             }
+            let place = (&executor.server.keyspace, self.applier.client.db);
             let filled = self
                 .batch
-                .fill(rest, &mut self.parser, Limits::TRUSTED, MAX_REQUESTS);
+                .fill(rest, &mut self.parser, Limits::TRUSTED, place);
             filled.map_err(|error| error.to_string())?;
             if self.batch.len() == 0 {
                 return Ok(());
             }
-            self.batch
-                .prefetch(rest, &executor.server.keyspace, self.applier.client.db);
 
             let start = *used;
             for index in 0..self.batch.len() {
+                self.batch.prefetch(rest, index, place);
                 let (invocation, end) = self.batch.get(rest, index);
                 if rest[0] == b'*' {
                     self.applier.take(executor, invocation)?;

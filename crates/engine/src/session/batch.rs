@@ -8,9 +8,11 @@ use minium_resp::{Argv, Limits, Parsed, Parser, ProtocolError, Request, Span};
 use crate::executor::Invocation;
 use crate::table::{Command, TABLE};
 
-pub(crate) const MAX_REQUESTS: usize = 64;
+const MAX_REQUESTS: usize = 64;
 /// More keys than this would evict one another from the first-level cache.
 const MAX_PREFETCHED_KEYS: usize = 128;
+/// How far the loading of entries runs ahead of the commands.
+const LOOKAHEAD_KEYS: usize = 10;
 /// Buffers that one huge request grew past this many arguments are given back.
 const KEPT_ARGUMENTS: usize = 16 * 1024;
 
@@ -20,6 +22,8 @@ struct Pending {
     arguments: Range<usize>,
     /// Indexes of `shards`.
     keys: Range<usize>,
+    /// The length of `key_hashes` with this request's keys.
+    hashed_keys: usize,
     command: Option<&'static Command>,
 }
 
@@ -30,8 +34,10 @@ pub(crate) struct Batch {
     spans: Vec<Span>,
     hashes: Vec<u64>,
     shards: Vec<u16>,
-    /// The hashes of all keys, in order.
+    /// The hashes of the keys in order, without immediate repeats.
     key_hashes: Vec<u64>,
+    /// How many of those have had their entries prefetched.
+    prefetched_keys: usize,
     /// The requests that name a member, each with its key's hash.
     probes: Vec<(usize, u64)>,
     /// A typed command, which is a batch of its own.
@@ -39,22 +45,32 @@ pub(crate) struct Batch {
 }
 
 impl Batch {
-    /// Parses up to `max_requests` from `input`. An error is reported only when it comes first.
+    /// Parses requests from `input`, and starts loading their table slots. An error is reported
+    /// only when it comes first.
     #[inline]
     pub(crate) fn fill(
         &mut self,
         input: &[u8],
         parser: &mut Parser,
         limits: Limits,
-        max_requests: usize,
+        (keyspace, db): (&Keyspace, Db),
     ) -> Result<(), ProtocolError> {
         self.clear();
         let mut start = 0;
-        while self.requests.len() < max_requests && self.key_hashes.len() < MAX_PREFETCHED_KEYS {
+        while self.requests.len() < MAX_REQUESTS && self.key_hashes.len() < MAX_PREFETCHED_KEYS {
             let first_span = self.spans.len();
             match parser.parse(&input[start..], limits, &mut self.spans) {
                 Ok(Parsed::Array(len)) => {
+                    let known_keys = self.key_hashes.len();
                     self.add(input, start..start + len, first_span);
+                    for &hash in self
+                        .key_hashes
+                        .iter()
+                        .take(MAX_PREFETCHED_KEYS)
+                        .skip(known_keys)
+                    {
+                        keyspace.prefetch_slots(db, Key::with_hash(&[], hash));
+                    }
                     start += len;
                 }
                 Ok(Parsed::Inline(len, request)) if start == 0 => {
@@ -106,21 +122,34 @@ impl Batch {
         (invocation, request.bytes.end)
     }
 
+    /// Starts loading the entries of the requests from `index` on, a few ahead of their use, so
+    /// that memory works while commands run. Call it before each request.
     #[inline]
-    pub(crate) fn prefetch(&mut self, input: &[u8], keyspace: &Keyspace, db: Db) {
-        // A lone key has no other miss to overlap with.
-        if self.key_hashes.len() < 2 {
+    pub(crate) fn prefetch(&mut self, input: &[u8], index: usize, (keyspace, db): (&Keyspace, Db)) {
+        // Looking into a collection needs its entry, so that cannot be spread out.
+        let horizon = if self.probes.is_empty() {
+            self.requests[index].hashed_keys + LOOKAHEAD_KEYS
+        } else {
+            usize::MAX
+        };
+        let horizon = horizon.min(self.key_hashes.len()).min(MAX_PREFETCHED_KEYS);
+        // A lone request has nothing to overlap with.
+        if self.shards.len() < 2 {
             return;
         }
-        let keys = || {
-            self.key_hashes
-                .iter()
-                .take(MAX_PREFETCHED_KEYS)
-                .map(|&hash| Key::with_hash(&[], hash))
-        };
-        keys().for_each(|key| keyspace.prefetch_slots(db, key));
-        keys().for_each(|key| keyspace.prefetch_entry(db, key));
+        while self.prefetched_keys < horizon {
+            keyspace.prefetch_entry(
+                db,
+                Key::with_hash(&[], self.key_hashes[self.prefetched_keys]),
+            );
+            self.prefetched_keys += 1;
+        }
+        if !self.probes.is_empty() {
+            self.prefetch_members(input, keyspace, db);
+        }
+    }
 
+    fn prefetch_members(&mut self, input: &[u8], keyspace: &Keyspace, db: Db) {
         let mut probes = std::mem::take(&mut self.probes);
         let mut step = 0;
         while !probes.is_empty() {
@@ -148,14 +177,18 @@ impl Batch {
         let first_key = self.shards.len();
         let command = TABLE.find(argv);
         if let Some(command) = command {
+            let mut first_hash = None;
             command.spec.for_each_key(argv, |position, _| {
                 let key = Key::new(argv.get(position).unwrap_or_default());
                 self.hashes[first_span + position] = key.hash();
-                self.key_hashes.push(key.hash());
+                first_hash.get_or_insert(key.hash());
+                if self.key_hashes.last() != Some(&key.hash()) {
+                    self.key_hashes.push(key.hash());
+                }
                 self.shards.push(key.shard() as u16);
             });
             if command.spec.member.is_some()
-                && let Some(&hash) = self.key_hashes.get(first_key)
+                && let Some(hash) = first_hash
             {
                 self.probes.push((self.requests.len(), hash));
             }
@@ -164,6 +197,7 @@ impl Batch {
             bytes,
             arguments,
             keys: first_key..self.shards.len(),
+            hashed_keys: self.key_hashes.len(),
             command,
         });
     }
@@ -178,6 +212,7 @@ impl Batch {
         self.hashes.clear();
         self.shards.clear();
         self.key_hashes.clear();
+        self.prefetched_keys = 0;
         self.probes.clear();
         self.inline = None;
     }

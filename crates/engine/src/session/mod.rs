@@ -6,7 +6,7 @@ use minium_collections::UnixMillis;
 use minium_commands::Flags;
 use minium_resp::{Limits, Parser, Reply};
 
-pub(crate) use self::batch::{Batch, MAX_REQUESTS};
+pub(crate) use self::batch::Batch;
 use crate::client::{Client, Kind, Replies};
 use crate::executor::{Executor, Host, Invocation};
 
@@ -196,7 +196,9 @@ impl Session {
             max_bulk_bytes: executor.settings.proto_max_bulk_len.get(),
             authenticated: self.client.login.is_complete,
         };
-        if let Err(error) = batch.fill(input, &mut self.parser, limits, MAX_REQUESTS) {
+        let keyspace = &executor.server.keyspace;
+        if let Err(error) = batch.fill(input, &mut self.parser, limits, (keyspace, self.client.db))
+        {
             let text = format!("ERR Protocol error: {error}");
             executor.reply_with_error(
                 text.as_bytes(),
@@ -220,10 +222,10 @@ impl Session {
         {
             executor.stopwatch.start_sharing();
         }
-        batch.prefetch(input, &executor.server.keyspace, self.client.db);
 
         let mut used = 0;
         for index in 0..batch.len() {
+            batch.prefetch(input, index, (keyspace, self.client.db));
             let (invocation, end) = batch.get(input, index);
             let reply_start = self.output.len();
             let ran = invocation.argv.is_empty()

@@ -22,6 +22,8 @@ use crate::stats::ThreadStats;
 /// Parked sessions are retried at once for this many turns, and then once per `PARKED_REST`.
 const EAGER_PARKED_TURNS: u32 = 16;
 const PARKED_REST: Duration = Duration::from_millis(1);
+/// Past this a turn ends early, so that the kernel copies the replies while they are in cache.
+const MAX_TURN_OUTPUT_BYTES: usize = 192 * 1024;
 /// Output buffers are shared among sessions, so that an idle one holds none.
 const MAX_SPARE_BUFFERS: usize = 256;
 const MAX_SPARE_BUFFER_BYTES: usize = 256 * 1024;
@@ -73,6 +75,8 @@ pub(crate) struct Worker<'s> {
     /// Whether a runnable session is sure to get on, and for how many turns none has been.
     has_work: bool,
     parked_turns: u32,
+    /// The output of this turn so far.
+    fresh_output_bytes: usize,
 }
 
 impl<'s> Worker<'s> {
@@ -92,6 +96,7 @@ impl<'s> Worker<'s> {
             spare_buffers: Vec::new(),
             has_work: false,
             parked_turns: 0,
+            fresh_output_bytes: 0,
         }
     }
 
@@ -108,11 +113,15 @@ impl<'s> Worker<'s> {
     fn turn(&mut self, timeout: Option<Duration>) -> io::Result<()> {
         self.driver.poll(timeout)?;
         let mut due = mem::take(&mut self.runnable);
-        self.has_work = false;
+        (self.has_work, self.fresh_output_bytes) = (false, 0);
         self.mailbox.collect(&mut due);
 
         while let Some(event) = self.driver.next_event() {
             self.handle(event);
+            if self.fresh_output_bytes > MAX_TURN_OUTPUT_BYTES {
+                self.has_work = true;
+                break;
+            }
         }
         self.fire_timers();
         // Mail from this very turn, such as a pushed element for a waiter, leaves with it.
@@ -259,6 +268,7 @@ impl<'s> Worker<'s> {
             },
         );
         self.tools.push(tools);
+        self.fresh_output_bytes += connection.session.output.len();
 
         match &mut self.slots[id] {
             Slot::Running {
