@@ -260,8 +260,9 @@ mod tests {
 
     use super::GROUPS;
 
-    /// A debugging aid, and commands that need more than a template: a second server, or a
-    /// receipt from a reply. Taking and acknowledging jobs is timed among the scenarios.
+    /// A debugging aid, commands that the peers have nothing like, and those that need more than a
+    /// template: a second server, or a receipt from a reply. Taking and acknowledging jobs is timed
+    /// among the scenarios.
     const EXEMPT: &[&str] = &[
         "migrate",
         "pfdebug",
@@ -269,6 +270,7 @@ mod tests {
         "queue.extend",
         "queue.nack",
         "queue.take",
+        "unlinkmatch",
     ];
 
     #[test]

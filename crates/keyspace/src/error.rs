@@ -18,7 +18,7 @@ pub enum Error {
     Composed(Box<[u8]>),
     /// There is nothing to hand out yet.
     WouldBlock(Box<Wait>),
-    /// The command has done nothing, and must be tried again shortly.
+    /// The command has not finished, and must be run again shortly.
     Retry,
 }
 

@@ -20,6 +20,7 @@ pub(crate) use self::status::{Kind, Traffic};
 use crate::Server;
 use crate::acl::Login;
 use crate::blocking::Waiter;
+use crate::commands::Unlinking;
 use crate::pubsub::Subscriptions;
 use crate::table::Command;
 
@@ -58,6 +59,9 @@ pub(crate) struct Client {
     pub(crate) subscriptions: Subscriptions,
     /// Set while the client's command waits for its reply.
     pub(crate) waiter: Option<Arc<Waiter>>,
+    /// Whether the command has done a step of its work, and goes on after others had their turn.
+    pub(crate) yields: bool,
+    pub(crate) unlinking: Unlinking,
     /// The connection closes once its replies have left.
     pub(crate) quitting: bool,
     pub(crate) replies: Replies,
@@ -88,6 +92,8 @@ impl Client {
             watch: None,
             subscriptions: Subscriptions::default(),
             waiter: None,
+            yields: false,
+            unlinking: Unlinking::default(),
             quitting: false,
             replies: Replies::On,
             tracking: None,

@@ -7,5 +7,7 @@ mod introspection;
 mod other_clients;
 mod server;
 mod transaction;
+mod unlink_match;
 
 pub(crate) use introspection::help;
+pub(crate) use unlink_match::Unlinking;

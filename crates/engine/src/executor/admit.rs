@@ -70,6 +70,8 @@ impl Executor<'_> {
         if let Some(command) = command {
             self.stats.commands[command.id].rejected.add(1);
         }
+        // A command that works in steps is admitted anew for each.
+        client.unlinking = Default::default();
         if let Some(queue) = &mut client.queue {
             queue.spoiled = true;
         }

@@ -238,6 +238,8 @@ impl Session {
                 }
                 self.client.handle.collect_mail(&mut self.output);
                 self.obstacle(*unsent_bytes)
+            } else if std::mem::take(&mut self.client.yields) {
+                Some(Pause::Yielded)
             } else {
                 Some(Pause::Parked)
             };
