@@ -106,3 +106,16 @@ fn keys_that_expired_in_a_dump_are_not_loaded() {
     server.restart();
     server.client().check("DBSIZE", "1");
 }
+
+#[test]
+fn an_endless_script_neither_holds_up_a_shutdown_nor_is_kept_in_part() {
+    let mut server = Server::with(&["--busy-reply-threshold", "10"]);
+    let (mut client, mut runner) = (server.client(), server.client());
+    client.check("SET before 1", "OK");
+    runner.send(r#"EVAL "redis.call('SET', 'half', 1) while true do end" 0"#);
+    eventually(|| client.show("PING").contains("BUSY"));
+    client.check("SHUTDOWN", "BUSY ...");
+    server.stop();
+    server.restart();
+    server.client().check("KEYS *", "[before]");
+}
