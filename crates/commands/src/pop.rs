@@ -35,8 +35,8 @@ impl<'a> Sources<'a> {
         Ok(sources)
     }
 
-    /// The first key that holds a `T`. If there is none, this either replies with a null or makes
-    /// the command wait.
+    /// The first key with something to pop. If there is none, this either replies with a null or
+    /// makes the command wait.
     pub(crate) fn choose<T: Collection>(
         &self,
         txn: &mut Txn,
@@ -44,7 +44,7 @@ impl<'a> Sources<'a> {
     ) -> Result<Option<Key<'a>>> {
         let keys = self.keys.clone().keys(self.count)?;
         for key in keys.clone() {
-            if txn.holds(key) && txn.peek_as::<T>(key)?.is_some() {
+            if txn.holds(key) && !txn.peek_as::<T>(key)?.unwrap_or_default().is_empty() {
                 return Ok(Some(key));
             }
         }

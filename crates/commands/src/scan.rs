@@ -5,7 +5,7 @@ use minium_text::{NumberText, glob};
 use crate::FromArgs;
 use crate::prelude::*;
 
-const DEFAULT_COUNT: usize = 10;
+pub(crate) const DEFAULT_COUNT: usize = 10;
 
 pub(crate) struct Cursor(pub(crate) u64);
 

@@ -6,7 +6,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 
-use minium_collections::{Entry, UnixMillis, ValueType};
+use minium_collections::{Entry, List, UnixMillis, ValueType};
 use minium_commands::Flags;
 use minium_commands::prelude::*;
 use minium_keyspace::{OwnedKey, Ticket, Wait};
@@ -93,6 +93,7 @@ impl Client {
         wait: Wait,
     ) {
         let number = server.blocked.last_ticket.fetch_add(1, Relaxed) + 1;
+        let empty_reply = wait.empty_reply;
         let keys = AwaitedKeys {
             ticket: Ticket {
                 number,
@@ -109,7 +110,7 @@ impl Client {
         let waiter = self.start_waiting(
             server,
             wait.deadline,
-            Box::new(|_, reply| reply.null_array()),
+            Box::new(move |_, reply| empty_reply.write(reply, true)),
             Some(keys),
         );
         for (key, ticket) in waiter.places() {
@@ -214,6 +215,11 @@ impl Waiter {
     }
 }
 
+/// Whether the key is a list that exists only for elements that are out of it.
+fn is_all_leased(txn: &mut Txn, key: &OwnedKey) -> bool {
+    matches!(txn.peek_as::<List>(key.key()), Ok(Some(list)) if list.is_empty())
+}
+
 impl Executor<'_> {
     /// Offers a changed key to those who wait for it.
     pub(crate) fn serve_waiters(&mut self, ready: &OwnedKey) {
@@ -230,6 +236,9 @@ impl Executor<'_> {
 
             let found = value_type(&mut self.txn);
             if existed && found.is_none() {
+                break;
+            }
+            if awaited.value_type == ValueType::List && is_all_leased(&mut self.txn, ready) {
                 break;
             }
             if found != Some(awaited.value_type) && !awaited.wakes_on_loss {

@@ -40,13 +40,24 @@ fn expire(executor: &mut Executor) -> bool {
     }
     let mut unfinished = false;
     for shard in 0..SHARD_COUNT {
-        if keyspace.is_due(shard) && executor.try_begin(&[shard as u16], false) {
-            executor.txn.sweep(shard);
-            executor.commit();
+        if keyspace.is_due(shard) {
+            if !sweep(executor, shard, false) {
+                sweep(executor, shard, true);
+            }
             unfinished |= keyspace.is_due(shard);
         }
     }
     unfinished
+}
+
+/// False if it met work that needs the token.
+fn sweep(executor: &mut Executor, shard: usize, with_token: bool) -> bool {
+    if !executor.try_begin(&[shard as u16], with_token) {
+        return true;
+    }
+    let complete = executor.txn.sweep(shard);
+    executor.commit();
+    complete
 }
 
 fn drop_idle_clients(executor: &Executor) {

@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 use minium_collections::{UnixMillis, ValueType};
-use minium_resp::Request;
+use minium_resp::{Reply, Request};
 
 use crate::OwnedKey;
 
@@ -72,8 +72,26 @@ pub struct Wait {
     pub retry_at: Option<UnixMillis>,
     /// The command to run again, if not the original: one with `$` resolved, say.
     pub retry: Option<Request>,
-    /// Where waiting is impossible, the reply is a null string instead of a null array.
-    pub null_is_string: bool,
+    pub empty_reply: EmptyReply,
+}
+
+/// What a blocking command answers when it gets nothing.
+#[derive(Clone, Copy, Debug)]
+pub enum EmptyReply {
+    NullArray,
+    /// A null string where waiting is impossible, but a null array after a wait.
+    NullString,
+    Array,
+}
+
+impl EmptyReply {
+    pub fn write(self, reply: &mut Reply, has_waited: bool) {
+        match self {
+            Self::NullString if !has_waited => reply.null(),
+            Self::NullArray | Self::NullString => reply.null_array(),
+            Self::Array => reply.array(0),
+        }
+    }
 }
 
 impl From<Wait> for Error {

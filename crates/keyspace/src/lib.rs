@@ -22,13 +22,13 @@ use parking_lot::Mutex;
 
 pub use clock::Clock;
 pub use effects::Effects;
-pub use error::{Error, Result, Wait};
+pub use error::{EmptyReply, Error, Result, Wait};
 pub use event::{Event, EventClass, Notice};
 pub use interest::{Ticket, Waiter, Watcher};
 pub use key::{Db, Key, OwnedKey, SHARD_COUNT};
 pub use snapshot::Walk;
 pub use stats::{Counter, Stats};
-pub use txn::{Census, Expiry, KeyPermit, Lifetime, Policy, Txn};
+pub use txn::{Census, Expiry, KeyPermit, LEASE_EFFECT, Lifetime, Policy, Txn};
 
 use crate::locks::Token;
 use crate::reclaim::Reclaimer;

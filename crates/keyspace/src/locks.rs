@@ -121,8 +121,9 @@ impl<'a, S: TryLock, T: TryLock> LockSet<'a, S, T> {
         self.token_guard = None;
     }
 
+    /// Adds a shard if it is free. As it never waits, any transaction may try.
     #[inline]
-    fn try_one(&mut self, shard: usize) -> bool {
+    pub(crate) fn try_one(&mut self, shard: usize) -> bool {
         if self.holds(shard) {
             return true;
         }

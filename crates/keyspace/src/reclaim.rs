@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock, mpsc};
 use std::thread;
 
-use minium_collections::Entry;
+use minium_collections::{Entry, List};
 
 /// Freeing fewer members than this is quicker than handing them over.
 const MAX_INLINE_MEMBERS: usize = 4096;
@@ -22,7 +22,8 @@ pub(crate) struct Reclaimer {
 impl Reclaimer {
     #[inline]
     pub(crate) fn discard(&self, entry: Entry) {
-        if entry.is_large() && entry.member_count() > MAX_INLINE_MEMBERS {
+        let held = || entry.view::<List>().map_or(0, |list| list.held_count());
+        if entry.is_large() && entry.member_count() + held() > MAX_INLINE_MEMBERS {
             self.free_later(entry, 1);
         }
     }

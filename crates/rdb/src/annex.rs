@@ -2,9 +2,10 @@
 //!
 //! Each field holds a few whole items, and each item begins with a byte that says what it is.
 
+use minium_collections::list::Ledger;
 use minium_collections::stream::Group;
 use minium_collections::{
-    Edit, Entry, Expiring, Hash, Set, SortedSet, Stream, UnixMillis, ValueType, View,
+    Edit, Entry, Expiring, Hash, List, Set, SortedSet, Stream, UnixMillis, ValueType, View,
 };
 
 use crate::encode::view;
@@ -12,7 +13,7 @@ use crate::error::{Fault, Result, ensure};
 use crate::format::opcode;
 use crate::input::Input;
 use crate::output::Output;
-use crate::stream;
+use crate::{leases, stream};
 
 const NAME: &[u8] = b"minium-annex";
 /// A field is closed once it holds this much.
@@ -26,6 +27,12 @@ const RELEASED_ENTRY: u8 = 2;
 const STAND_IN_CONSUMER: u8 = 3;
 /// What a stream remembers of its producers.
 const PRODUCERS: u8 = 4;
+/// The lease under which a list's outermost element is out of it.
+const HELD_ELEMENT: u8 = 5;
+/// The index of an element that has come back to its list, and its deliveries.
+const RETURNED_ELEMENT: u8 = 6;
+/// How many of a list's deliveries were not an element's first.
+const REDELIVERIES: u8 = 7;
 
 /// Gathers items into fields.
 struct Items<'a, O> {
@@ -56,6 +63,18 @@ impl<O: Output> Items<'_, O> {
         }
     }
 
+    fn add_ledger(&mut self, ledger: &Ledger) {
+        for (stage, receipt, held) in ledger.iter() {
+            leases::write(self.add(HELD_ELEMENT), stage, receipt, &held.lease);
+        }
+        for (index, deliveries) in ledger.returned() {
+            let item = self.add(RETURNED_ELEMENT);
+            item.count(index);
+            item.length(deliveries.into());
+        }
+        self.add(REDELIVERIES).length(ledger.redeliveries());
+    }
+
     fn add_stream_state(&mut self, stream: &Stream) {
         for (name, group) in stream.groups() {
             let Some(stand_in) = stream::stand_in_name(group) else {
@@ -76,6 +95,13 @@ impl<O: Output> Items<'_, O> {
     }
 }
 
+/// Whether `entry` has figures that a file keeps, though they are no loss to a peer.
+#[inline]
+pub(crate) fn has_statistics(entry: &Entry) -> bool {
+    let ledger = entry.view::<List>().unwrap_or_default().ledger();
+    ledger.is_some_and(|ledger| ledger.redeliveries() > 0)
+}
+
 /// Writes all that the portable dialect lacks of `entry`.
 pub(crate) fn write(output: &mut impl Output, entry: &Entry) {
     let field = Vec::new();
@@ -85,7 +111,12 @@ pub(crate) fn write(output: &mut impl Output, entry: &Entry) {
         ValueType::Set => items.add_deadlines(view::<Set>(entry)),
         ValueType::SortedSet => items.add_deadlines(view::<SortedSet>(entry)),
         ValueType::Stream => items.add_stream_state(view::<Stream>(entry).stream()),
-        ValueType::String | ValueType::List => {}
+        ValueType::List => {
+            if let Some(ledger) = view::<List>(entry).ledger() {
+                items.add_ledger(ledger);
+            }
+        }
+        ValueType::String => {}
     }
     items.close_field();
 }
@@ -107,6 +138,10 @@ fn read_item(items: &mut Input, entry: &mut Entry) -> Result<()> {
         (MEMBER_DEADLINE, ValueType::Hash) => read_deadline::<Hash>(items, entry),
         (MEMBER_DEADLINE, ValueType::Set) => read_deadline::<Set>(items, entry),
         (MEMBER_DEADLINE, ValueType::SortedSet) => read_deadline::<SortedSet>(items, entry),
+        (item, ValueType::List) => {
+            let mut list = Edit::<List>::new(entry).expect("the type was matched");
+            read_list_item(items, item, &mut list)
+        }
         (item, ValueType::Stream) => {
             let mut stream = Edit::<Stream>::new(entry).expect("the type was matched");
             read_stream_item(items, item, stream.stream_mut())
@@ -134,6 +169,28 @@ pub(crate) fn set_deadline<T: Expiring>(
     ensure(deadline >= 0, "a negative deadline")?;
     collection.set_member_deadline(member, Some(deadline));
     Ok(())
+}
+
+fn read_list_item(items: &mut Input, item: u8, list: &mut Edit<List>) -> Result<()> {
+    match item {
+        HELD_ELEMENT => {
+            let (stage, receipt, lease) = leases::read(items)?;
+            ensure(
+                list.restore_held(stage, receipt, lease),
+                "a lease that does not fit its list",
+            )
+        }
+        RETURNED_ELEMENT => {
+            let index = usize::try_from(items.length()?).unwrap_or(usize::MAX);
+            let exists = list.restore_deliveries(index, leases::read_deliveries(items)?);
+            ensure(exists, "deliveries without an element")
+        }
+        REDELIVERIES => {
+            list.restore_redeliveries(items.length()?);
+            Ok(())
+        }
+        _ => Err(UNKNOWN_ITEM),
+    }
 }
 
 fn read_stream_item(items: &mut Input, item: u8, stream: &mut Stream) -> Result<()> {

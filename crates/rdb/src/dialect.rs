@@ -3,7 +3,7 @@
 use std::fmt;
 use std::ops::AddAssign;
 
-use minium_collections::{Entry, Expiring, Hash, Set, SortedSet, Stream, ValueType};
+use minium_collections::{Entry, Expiring, Hash, List, Set, SortedSet, Stream, ValueType};
 
 use crate::format;
 
@@ -43,6 +43,8 @@ pub struct Losses {
     pub member_deadlines: u64,
     /// Streams that forget their producers, or whose released entries get a stand-in consumer.
     pub stream_state: u64,
+    /// Lists whose leased and delayed elements are ready again, with no count of deliveries.
+    pub leases: u64,
 }
 
 impl Losses {
@@ -61,7 +63,11 @@ impl Losses {
             ValueType::Stream if dialect != Dialect::Redis => {
                 losses.stream_state = has_redis_stream_state(entry).into();
             }
-            ValueType::String | ValueType::List | ValueType::Hash | ValueType::Stream => {}
+            ValueType::List => {
+                let ledger = entry.view::<List>().unwrap_or_default().ledger();
+                losses.leases = ledger.is_some_and(|ledger| ledger.tracks_elements()).into();
+            }
+            ValueType::String | ValueType::Hash | ValueType::Stream => {}
         }
         losses
     }
@@ -77,6 +83,7 @@ impl AddAssign for Losses {
         self.field_deadlines += other.field_deadlines;
         self.member_deadlines += other.member_deadlines;
         self.stream_state += other.stream_state;
+        self.leases += other.leases;
     }
 }
 
@@ -86,6 +93,7 @@ impl fmt::Display for Losses {
             ("hash field deadlines", self.field_deadlines),
             ("set and sorted set member deadlines", self.member_deadlines),
             ("stream IDMP and XNACK state", self.stream_state),
+            ("list leases, delays and delivery counts", self.leases),
         ];
         let mut separator = "";
         for (what, keys) in kinds.into_iter().filter(|&(_, keys)| keys > 0) {

@@ -3,6 +3,7 @@
 //! Collections go out member by member. Every release of the peers loads that, and it needs no
 //! buffer.
 
+use minium_collections::list::{End, Ledger};
 use minium_collections::{Collection, Entry, Hash, List, Set, SortedSet, Stream, ValueType, View};
 
 use crate::dialect::{Dialect, has_deadlines, has_redis_stream_state};
@@ -35,8 +36,8 @@ pub(crate) fn kind(entry: &Entry, dialect: Dialect) -> u8 {
 pub(crate) fn value(output: &mut impl Output, entry: &Entry, kind: u8) {
     match entry.value_type() {
         ValueType::String => output.string(&entry.text().expect("a string")),
-        ValueType::List => strings(output, entry, view::<List>(entry).iter()),
-        ValueType::Set => strings(output, entry, view::<Set>(entry).iter()),
+        ValueType::List => list(output, view(entry)),
+        ValueType::Set => set(output, view(entry)),
         ValueType::SortedSet => sorted_set(output, view(entry)),
         ValueType::Hash => hash(output, view(entry), kind),
         ValueType::Stream => stream::write(output, view::<Stream>(entry).stream(), kind),
@@ -48,9 +49,23 @@ pub(crate) fn view<T: Collection>(entry: &Entry) -> View<'_, T> {
     entry.view().expect("the type was matched")
 }
 
-fn strings(output: &mut impl Output, entry: &Entry, members: impl Iterator<Item: AsRef<[u8]>>) {
-    output.count(entry.member_count());
-    members.for_each(|member| output.string(member.as_ref()));
+/// Elements that are out of the list are back at their ends, the first of the annex outermost.
+fn list(output: &mut impl Output, list: View<List>) {
+    let held_at = |end| {
+        let held = list.ledger().into_iter().flat_map(Ledger::iter);
+        held.filter_map(move |(_, _, held)| (held.lease.end == end).then_some(&*held.element))
+    };
+    let right: Vec<_> = held_at(End::Right).collect();
+    output.count(list.len() + list.held_count());
+    held_at(End::Left)
+        .chain(list.iter())
+        .chain(right.into_iter().rev())
+        .for_each(|element| output.string(element));
+}
+
+fn set(output: &mut impl Output, set: View<Set>) {
+    output.count(set.len());
+    set.iter().for_each(|member| output.string(member.as_ref()));
 }
 
 fn sorted_set(output: &mut impl Output, set: View<SortedSet>) {

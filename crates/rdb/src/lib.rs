@@ -13,6 +13,7 @@ mod encode;
 mod error;
 mod format;
 mod input;
+mod leases;
 mod lzf;
 mod output;
 mod packed;

@@ -65,7 +65,7 @@ impl<W: Write> Writer<W> {
         encode::value(output, entry, kind);
 
         let losses = Losses::of(entry, self.dialect);
-        if !losses.is_empty() {
+        if !losses.is_empty() || annex::has_statistics(entry) {
             annex::write(output, entry);
             self.losses += losses;
         }

@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use super::End;
 use super::chunk::Chunk;
+use super::leases::Ledger;
 use super::run::{Joined, Run};
 use crate::buffer::Buffer;
 use crate::page::Page;
@@ -28,6 +29,8 @@ pub struct List {
     size: usize,
     /// The page that was emptied last, so that a queue runs without the allocator.
     spare: Option<Page>,
+    /// Only a list that has leased an element has one.
+    pub(super) ledger: Option<Box<Ledger>>,
 }
 
 impl List {

@@ -2,6 +2,7 @@
 
 mod chunk;
 mod large;
+mod leases;
 mod run;
 mod small;
 #[cfg(test)]
@@ -14,11 +15,13 @@ use smallvec::SmallVec;
 
 use self::chunk::Chunk;
 pub use self::large::List;
+use self::leases::History;
+pub use self::leases::{Held, Lease, Ledger, Receipt, Stage, Terms};
 use self::run::{LengthCode, Run};
 use crate::buffer::Buffer;
-use crate::{Batch, Collection, Edit, ValueType, View};
+use crate::{Batch, Collection, Edit, UnixMillis, ValueType, View};
 
-/// The most elements that a list holds.
+/// The most elements that a list holds, leased ones included.
 pub const MAX_LEN: usize = u32::MAX as usize;
 /// A large list is packed again at this size, well below the one at which it grew large.
 const REPACK_BYTES: usize = small::MAX_BYTES / 8;
@@ -32,6 +35,35 @@ pub enum End {
     Right,
 }
 
+impl End {
+    pub fn opposite(self) -> Self {
+        match self {
+            Self::Left => Self::Right,
+            Self::Right => Self::Left,
+        }
+    }
+
+    /// How commands spell this end.
+    pub fn name(self) -> &'static str {
+        if self == Self::Left { "LEFT" } else { "RIGHT" }
+    }
+
+    /// The name of the command that adds here, and of its event.
+    #[inline]
+    pub fn push_command(self) -> &'static str {
+        if self == Self::Left { "lpush" } else { "rpush" }
+    }
+
+    /// The index of the element at `distance` from this end of `len` elements.
+    #[inline]
+    pub fn index(self, distance: usize, len: usize) -> usize {
+        match self {
+            Self::Left => distance,
+            Self::Right => len - 1 - distance,
+        }
+    }
+}
+
 impl Collection for List {
     const TYPE: ValueType = ValueType::List;
 
@@ -43,6 +75,11 @@ impl Collection for List {
         }
     }
 
+    #[inline]
+    fn is_vacant(view: View<'_, Self>) -> bool {
+        view.is_empty() && view.held_count() == 0
+    }
+
     fn encoding(view: View<'_, Self>) -> &'static str {
         match view {
             View::Large(list) if list.size() > LISTPACK_BYTES => "quicklist",
@@ -51,7 +88,12 @@ impl Collection for List {
     }
 
     fn memory_usage(&self) -> usize {
-        self.heap_bytes()
+        self.heap_bytes() + self.ledger.as_deref().map_or(0, Ledger::memory_usage)
+    }
+
+    #[inline]
+    fn next_deadline(&self) -> Option<UnixMillis> {
+        self.ledger.as_ref()?.next_deadline()
     }
 }
 
@@ -154,6 +196,9 @@ impl Edit<'_, List> {
         let run = code.run(element);
         if let Some(list) = self.large_mut() {
             list.push(end, run);
+            if let Some(ledger) = &mut list.ledger {
+                ledger.history.pushed(end);
+            }
             return list.len();
         }
         let len = self.view().len();
@@ -197,8 +242,8 @@ impl Edit<'_, List> {
         if count == 0 {
             return;
         }
-        if let Some(list) = self.large_mut() {
-            list.discard(end, count);
+        if self.large_mut().is_some() {
+            self.discard_unpacked(end, count);
             self.repack_if_small();
         } else {
             let len = self.view().len();
@@ -223,6 +268,9 @@ impl Edit<'_, List> {
     /// Replaces the element at `index`, which must exist.
     pub fn set(&mut self, index: usize, element: &[u8]) {
         self.replace(index..index + 1, element);
+        if let Some(history) = self.history() {
+            history.overwritten(index);
+        }
     }
 
     /// Adds an element that will have `index`, which is at most the length.
@@ -231,11 +279,15 @@ impl Edit<'_, List> {
             self.push(End::Right, element);
         } else {
             self.replace(index..index, element);
+            if let Some(history) = self.history() {
+                history.inserted(index);
+            }
         }
     }
 
     /// Removes the `limit` copies of `element` that are nearest to `from`, and counts them.
     pub fn remove(&mut self, element: &[u8], from: End, limit: usize) -> usize {
+        self.forget_deliveries(element, from, limit);
         let removed = if let Some(list) = self.large_mut() {
             let removed = list.remove(element, from, limit);
             self.repack_if_small();
@@ -251,6 +303,43 @@ impl Edit<'_, List> {
             self.mark_changed();
         }
         removed
+    }
+
+    /// Discards from the large form, and leaves it large.
+    #[inline]
+    fn discard_unpacked(&mut self, end: End, count: usize) {
+        self.mark_changed();
+        let list = self.large_mut().expect("a large list");
+        let len = list.len();
+        list.discard(end, count);
+        if let Some(ledger) = &mut list.ledger {
+            ledger.history.discarded(end, count.min(len), len);
+        }
+    }
+
+    /// Tells the history what [`Self::remove`] is about to remove.
+    fn forget_deliveries(&mut self, element: &[u8], from: End, limit: usize) {
+        let (view, len) = (self.view(), self.view().len());
+        if view
+            .ledger()
+            .is_none_or(|ledger| ledger.returned().next().is_none())
+        {
+            return;
+        }
+        let copies = view
+            .iter_from(from)
+            .enumerate()
+            .filter(|&(_, found)| found == element);
+        let indexes = copies.map(|(distance, _)| from.index(distance, len));
+        let mut indexes: Vec<_> = indexes.take(limit).collect();
+        indexes.sort_unstable();
+        if let Some(history) = self.history() {
+            history.removed(&indexes, from, len);
+        }
+    }
+
+    fn history(&mut self) -> Option<&mut History> {
+        Some(&mut self.large_mut()?.ledger.as_mut()?.history)
     }
 
     fn replace(&mut self, range: Range<usize>, element: &[u8]) {
@@ -273,6 +362,7 @@ impl Edit<'_, List> {
     fn repack_if_small(&mut self) {
         if let View::Large(list) = self.view()
             && list.size() <= REPACK_BYTES
+            && list.ledger.as_deref().is_none_or(Ledger::is_blank)
         {
             let runs: Vec<_> = list.chunks().map(Chunk::run).collect();
             self.set_packed(&small::pack(&runs));

@@ -1,6 +1,6 @@
 //! Values as bytes that another server can take in.
 
-use minium_collections::UnixMillis;
+use minium_collections::{Entry, List, UnixMillis};
 use minium_rdb::{Fault, payload};
 use minium_text::NumberText;
 
@@ -35,6 +35,7 @@ fn restore(txn: &mut Txn, args: &mut Args, reply: &mut Reply) -> Result {
         }
     };
     let mut entry = payload::restore(&key, dumped).map_err(refusal)?;
+    check_dead_lists(txn, &entry)?;
 
     if deadline.is_some_and(|deadline| txn.has_passed(deadline)) {
         if txn.delete(key) {
@@ -88,6 +89,20 @@ impl Options {
         }
         Ok(options)
     }
+}
+
+/// A lease writes to its dead list later, so a payload may name only those that the user may write.
+fn check_dead_lists(txn: &Txn, entry: &Entry) -> Result {
+    let ledger = entry.view::<List>().unwrap_or_default().ledger();
+    if let (Some(permit), Some(ledger)) = (&txn.permit, ledger)
+        && ledger
+            .iter()
+            .filter_map(|(_, _, held)| held.lease.dead_list.as_deref())
+            .any(|key| !permit.may_write("restore", key))
+    {
+        return Err(Error::Fixed("NOPERM No permissions to access a key"));
+    }
+    Ok(())
 }
 
 fn log_restore(txn: &mut Txn, key: Key, deadline: Option<UnixMillis>, dumped: &[u8]) {

@@ -3,6 +3,7 @@
 mod edit;
 mod pop;
 mod push;
+mod queue;
 mod read;
 mod transfer;
 
@@ -46,7 +47,7 @@ fn parse_index(args: &mut Args, len: usize) -> Result<Option<usize>> {
 
 #[inline]
 fn check_room(list: &Edit<List>, added: usize) -> Result {
-    if list.view().len() + added > MAX_LEN {
+    if list.view().len() + list.view().held_count() + added > MAX_LEN {
         return Err(Error::Fixed(
             "ERR the list would exceed 4294967295 elements",
         ));
@@ -56,7 +57,7 @@ fn check_room(list: &Edit<List>, added: usize) -> Result {
 
 #[inline]
 fn push_event(end: End) -> Event {
-    Event::list(if end == End::Left { "lpush" } else { "rpush" })
+    Event::list(end.push_command())
 }
 
 #[inline]

@@ -82,7 +82,7 @@ fn multi_pop(txn: &mut Txn, pop: MultiPop<End>, reply: &mut Reply) -> Result {
 }
 
 /// Replies with one element, or with an array if there is a `count`, and returns how many went.
-/// A missing key gives `None`, and no reply.
+/// A list with nothing to pop gives `None`, and no reply.
 #[inline]
 fn pop_from(
     txn: &mut Txn,
@@ -91,16 +91,20 @@ fn pop_from(
     count: Option<usize>,
     reply: &mut Reply,
 ) -> Result<Option<usize>> {
-    txn.update_existing(key, pop_event(end), |list: &mut Edit<List>| {
+    let popped = txn.update_existing(key, pop_event(end), |list: &mut Edit<List>| {
         let view = list.view();
+        if view.is_empty() {
+            return Ok(None);
+        }
         let popped = count.map_or(1, |count| count.min(view.len()));
         match count {
             None => reply.bulk_or_null(view.peek(end)),
             Some(_) => reply.bulks(view.iter_from(end).take(popped)),
         }
         list.discard(end, popped);
-        Ok(popped)
-    })
+        Ok(Some(popped))
+    })?;
+    Ok(popped.flatten())
 }
 
 fn plain_pop(end: End) -> &'static [u8] {

@@ -63,13 +63,7 @@ fn lpos(txn: &mut Txn, args: &mut Args, reply: &mut Reply) -> Result {
         .enumerate()
         .filter(|&(_, element)| element == wanted)
         .skip(rank - 1)
-        .map(|(distance, _)| {
-            if from == End::Left {
-                distance
-            } else {
-                list.len() - 1 - distance
-            }
-        });
+        .map(|(distance, _)| from.index(distance, list.len()));
     if let Some(count) = count {
         let array = reply.open(Aggregate::Array);
         let found = indexes.take(count).fold(0, |found, index| {

@@ -2,7 +2,7 @@
 
 use minium_collections::list::End;
 use minium_collections::{Edit, List, ValueType};
-use minium_keyspace::Wait;
+use minium_keyspace::{EmptyReply, Wait};
 use smallvec::SmallVec;
 
 use super::{check_room, pop_event, push_event};
@@ -61,7 +61,7 @@ fn transfer(
         if let Patience::Until(deadline) = patience {
             let wait = txn.wait([source], ValueType::List, deadline);
             return Err(Wait {
-                null_is_string: true,
+                empty_reply: EmptyReply::NullString,
                 ..wait
             }
             .into());
@@ -85,12 +85,9 @@ fn transfer(
         },
     )?;
     if let Patience::Until(_) = patience {
-        txn.log(&[b"LMOVE", &source, &destination, name(from), name(to)]);
+        let [from, to] = [from, to].map(|end| end.name().as_bytes());
+        txn.log(&[b"LMOVE", &source, &destination, from, to]);
     }
     reply.bulk(element);
     Ok(())
-}
-
-fn name(end: End) -> &'static [u8] {
-    if end == End::Left { b"LEFT" } else { b"RIGHT" }
 }

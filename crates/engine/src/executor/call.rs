@@ -115,8 +115,7 @@ impl<'s> Call<'_, 's> {
                 self.client
                     .block(self.executor.server, command, argv, *wait)
             }
-            Error::WouldBlock(wait) if wait.null_is_string => reply.null(),
-            Error::WouldBlock(_) => reply.null_array(),
+            Error::WouldBlock(wait) => wait.empty_reply.write(reply, false),
             error => self.executor.fail(command, &error, reply),
         }
     }

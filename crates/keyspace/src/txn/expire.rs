@@ -50,10 +50,11 @@ impl Txn<'_> {
         self.policy.expiry != Expiry::Hide
     }
 
-    /// Deletes a bounded share of what has expired in a held shard.
-    pub fn sweep(&mut self, shard: usize) {
+    /// Deletes a bounded share of what has expired in a held shard. False if some of the work
+    /// needs the token.
+    pub fn sweep(&mut self, shard: usize) -> bool {
         if self.policy.expiry != Expiry::Delete {
-            return;
+            return true;
         }
         for db in 0..self.locks.get(shard).used_databases() {
             self.in_db(db, |txn| {
@@ -64,6 +65,7 @@ impl Txn<'_> {
                 txn.sweep_members(&due.with_due_members);
             });
         }
+        self.move_dead_letters(true)
     }
 
     /// The keys in some due ranges that need a visit. The others there are scheduled anew.

@@ -7,7 +7,7 @@ use super::read::Intent;
 use crate::{Event, Expiry, Key, Txn};
 
 /// Bounds one recorded command, and the time for which one sweep holds its shard.
-const MEMBERS_PER_STEP: usize = 2048;
+pub(super) const MEMBERS_PER_STEP: usize = 2048;
 
 /// Evaluates `$body` with `$T` naming the type of `$entry`, which has members with deadlines.
 macro_rules! with_expiring {
@@ -47,8 +47,12 @@ impl Txn<'_> {
         intent: Intent,
     ) -> Option<usize> {
         let now = self.now;
+        let is_list = self.is_list(key, slot);
         match (self.policy.expiry, intent) {
             (Expiry::Ignore, _) => {}
+            // A lease stands until whoever may end it does so.
+            (Expiry::Hide, _) if is_list => {}
+            _ if is_list => self.meet_due_leases(key, slot),
             (Expiry::Hide, Intent::Read) => {
                 let database = self.database(key.shard());
                 if has_only_due_members(database.table.at(slot), now) {
@@ -76,7 +80,9 @@ impl Txn<'_> {
             let slot = table
                 .find(key.tag(), &key)
                 .expect("a key of the held shard");
-            if removed < MEMBERS_PER_STEP {
+            if removed < MEMBERS_PER_STEP && self.is_list(key, slot) {
+                removed += self.end_some_leases(key, slot);
+            } else if removed < MEMBERS_PER_STEP {
                 let Some(count) = self.expire_some_members(key, slot) else {
                     continue;
                 };
@@ -85,6 +91,10 @@ impl Txn<'_> {
             let database = self.database(key.shard());
             database.schedule(key.tag(), database.table.at(slot).next_member_deadline());
         }
+    }
+
+    fn is_list(&mut self, key: Key, slot: usize) -> bool {
+        self.database(key.shard()).table.at(slot).value_type() == ValueType::List
     }
 
     /// Removes the earliest of the due members and counts them. `None` if the key went with them.

@@ -39,6 +39,9 @@ impl Txn<'_> {
             argv.encode(self.effects.next_command(self.db));
         }
         (self.command_changed, self.command_logged) = (false, false);
+        if !self.with_dead_letters.is_empty() {
+            self.move_dead_letters(false);
+        }
     }
 
     #[inline]

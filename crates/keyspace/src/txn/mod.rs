@@ -1,6 +1,7 @@
 //! Transactions: the only way to the data.
 
 mod expire;
+mod expire_leases;
 mod expire_members;
 mod load;
 mod log;
@@ -18,12 +19,13 @@ use minium_collections::stream::{BlockLimits, Retention};
 use minium_collections::{UnixMillis, ValueType};
 
 pub use self::expire::Expiry;
+pub use self::expire_leases::LEASE_EFFECT;
 pub use self::wide::Census;
 pub use self::write::Lifetime;
 use crate::database::Database;
 use crate::locks::{LockSet, Token};
 use crate::shard::Shard;
-use crate::{Db, Effects, EventClass, Key, Keyspace, Notice, OwnedKey, Stats, Wait};
+use crate::{Db, Effects, EmptyReply, EventClass, Key, Keyspace, Notice, OwnedKey, Stats, Wait};
 
 /// About 20 µs of tries, which outlasts an ordinary command or a short script on another worker.
 const LOCK_ATTEMPTS: u32 = 56;
@@ -84,6 +86,10 @@ pub struct Txn<'k> {
     notices: Vec<Notice>,
     /// Changed keys that clients wait for.
     ready: VecDeque<OwnedKey>,
+    /// Lists in which the running command has met dead letters.
+    with_dead_letters: Vec<OwnedKey>,
+    /// Lists whose due leases this transaction leaves as they are.
+    left_to_sweep: Vec<OwnedKey>,
     stats: Arc<Stats>,
     rng: fastrand::Rng,
 }
@@ -105,6 +111,8 @@ impl<'k> Txn<'k> {
             command_logged: false,
             notices: Vec::new(),
             ready: VecDeque::new(),
+            with_dead_letters: Vec::new(),
+            left_to_sweep: Vec::new(),
             stats,
             rng,
         }
@@ -148,6 +156,10 @@ impl<'k> Txn<'k> {
     pub fn release(&mut self) {
         debug_assert!(self.ready.is_empty() && self.notices.is_empty());
         self.effects.clear();
+        if self.with_dead_letters.len() + self.left_to_sweep.len() > 0 {
+            self.with_dead_letters.clear();
+            self.left_to_sweep.clear();
+        }
         self.locks.release();
     }
 
@@ -221,7 +233,7 @@ impl<'k> Txn<'k> {
             deadline,
             retry_at: None,
             retry: None,
-            null_is_string: false,
+            empty_reply: EmptyReply::NullArray,
         }
     }
 

@@ -152,7 +152,7 @@ impl Txn<'_> {
     }
 
     #[inline]
-    fn update_slot<T: Collection, R>(
+    pub(super) fn update_slot<T: Collection, R>(
         &mut self,
         key: Key,
         slot: usize,
