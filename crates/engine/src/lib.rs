@@ -12,6 +12,7 @@ mod insight;
 mod listeners;
 mod maintenance;
 mod migrate;
+mod offline;
 mod persistence;
 mod pubsub;
 pub mod reference;
@@ -24,6 +25,7 @@ pub mod table;
 mod tracking;
 mod worker;
 
+pub use offline::Offline;
 pub use persistence::{DataError, check};
 pub use server::{Server, StartError};
 

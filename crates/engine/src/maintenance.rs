@@ -33,7 +33,7 @@ pub(crate) fn run(server: &Server) {
 }
 
 /// Sweeps each shard once. True if any still has more that is due.
-fn expire(executor: &mut Executor) -> bool {
+pub(crate) fn expire(executor: &mut Executor) -> bool {
     let keyspace = &executor.server.keyspace;
     if executor.txn.policy.expiry != Expiry::Delete {
         return false;
