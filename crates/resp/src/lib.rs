@@ -11,5 +11,5 @@ mod value;
 pub use inline::split_arguments;
 pub use parser::{Limits, Parsed, Parser, ProtocolError};
 pub use reply::{Aggregate, Deferred, Protocol, Reply, Sink};
-pub use request::{Argv, Request, Span, encode_command};
+pub use request::{Argv, Place, Request, Requests, Span, encode_command};
 pub use value::Value;

@@ -1,5 +1,7 @@
 //! A command's arguments, borrowed or owned.
 
+use std::ops::Range;
+
 use crate::reply::{write_bulk, write_header};
 
 /// Where one argument lies within its request.
@@ -157,5 +159,50 @@ impl From<Argv<'_>> for Request {
             bytes: argv.bytes.to_vec(),
             spans: argv.spans.to_vec(),
         }
+    }
+}
+
+/// Copies of several commands in one buffer.
+#[derive(Debug, Default)]
+pub struct Requests {
+    bytes: Vec<u8>,
+    spans: Vec<Span>,
+}
+
+/// Where one command lies among [`Requests`].
+#[derive(Clone, Debug)]
+pub struct Place {
+    bytes: Range<usize>,
+    /// Counts the arguments of all the commands.
+    pub arguments: Range<usize>,
+    encoded: bool,
+}
+
+impl Requests {
+    #[inline]
+    pub fn push(&mut self, argv: Argv) -> Place {
+        let (first_byte, first_span) = (self.bytes.len(), self.spans.len());
+        self.bytes.extend_from_slice(argv.bytes);
+        self.spans.extend_from_slice(argv.spans);
+        Place {
+            bytes: first_byte..self.bytes.len(),
+            arguments: first_span..self.spans.len(),
+            encoded: argv.encoded,
+        }
+    }
+
+    #[inline]
+    pub fn get(&self, place: &Place) -> Argv<'_> {
+        Argv {
+            bytes: &self.bytes[place.bytes.clone()],
+            spans: &self.spans[place.arguments.clone()],
+            encoded: place.encoded,
+        }
+    }
+
+    #[inline]
+    pub fn clear(&mut self) {
+        self.bytes.clear();
+        self.spans.clear();
     }
 }

@@ -3,6 +3,7 @@
 mod handle;
 mod output_limit;
 mod pause;
+mod queue;
 mod registry;
 mod status;
 
@@ -10,11 +11,12 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use minium_keyspace::{Db, OwnedKey, Watcher};
-use minium_resp::{Protocol, Request};
+use minium_resp::Protocol;
 
 pub(crate) use self::handle::Handle;
 pub use self::output_limit::OutputLimits;
 pub(crate) use self::pause::{Pause, SharedPause};
+pub(crate) use self::queue::Queue;
 pub(crate) use self::registry::Clients;
 pub(crate) use self::status::{Kind, Traffic};
 use crate::Server;
@@ -23,23 +25,6 @@ use crate::blocking::Waiter;
 use crate::commands::Unlinking;
 use crate::pubsub::Subscriptions;
 use crate::table::Command;
-
-/// The commands between `MULTI` and `EXEC`.
-#[derive(Default)]
-pub(crate) struct Queue {
-    pub(crate) commands: Vec<(&'static Command, Request)>,
-    pub(crate) bytes: usize,
-    /// Whether a command was refused, which dooms the transaction.
-    pub(crate) spoiled: bool,
-}
-
-impl Queue {
-    pub(crate) fn push(&mut self, command: &'static Command, argv: minium_resp::Argv) {
-        let request = Request::from(argv);
-        self.bytes += request.byte_len() + size_of::<(&Command, Request)>();
-        self.commands.push((command, request));
-    }
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Replies {
@@ -54,7 +39,7 @@ pub(crate) struct Client {
     pub(crate) login: Login,
     pub(crate) db: Db,
     pub(crate) protocol: Protocol,
-    pub(crate) queue: Option<Queue>,
+    pub(crate) queue: Option<Box<Queue>>,
     pub(crate) watch: Option<Box<Watch>>,
     pub(crate) subscriptions: Subscriptions,
     /// Set while the client's command waits for its reply.

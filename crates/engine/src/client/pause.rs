@@ -24,12 +24,8 @@ pub(crate) struct Pause {
 
 impl Pause {
     pub(crate) fn holds_back(self, client: &Client, command: &Command) -> bool {
-        let has_effects = |command: &Command| command.has(Flags::WRITE | Flags::MAY_REPLICATE);
-        let queued = client.queue.iter().flat_map(|queue| &queue.commands);
         self.scope == Scope::All
-            || has_effects(command)
-            || (command.spec.name == "exec"
-                && queued.into_iter().any(|(command, _)| has_effects(command)))
+            || (client.flags_of(command)).intersects(Flags::WRITE | Flags::MAY_REPLICATE)
     }
 }
 

@@ -6,7 +6,6 @@ use minium_commands::Flags;
 use minium_commands::prelude::*;
 use minium_keyspace::OwnedKey;
 
-use crate::client::{Client, Queue};
 use crate::executor::Call;
 
 /// Starts queueing commands for `EXEC`.
@@ -24,7 +23,7 @@ fn multi(call: &mut Call, _: &mut Args, reply: &mut Reply) -> Result {
     if call.client.queue.is_some() {
         return Err(Error::Fixed("ERR MULTI calls can not be nested"));
     }
-    call.client.queue = Some(Queue::default());
+    call.client.queue = Some(call.executor.spare_queue.take().unwrap_or_default());
     reply.ok();
     Ok(())
 }
@@ -59,13 +58,7 @@ fn discard(call: &mut Call, args: &mut Args, reply: &mut Reply) -> Result {
     unqueued
 )]
 fn exec(call: &mut Call, _: &mut Args, reply: &mut Reply) -> Result {
-    let queue = call
-        .client
-        .queue
-        .as_ref()
-        .ok_or(Error::Fixed("ERR EXEC without MULTI"))?;
-    let (shards, needs_token) = locks_needed(call.client, queue);
-    if !call.executor.try_begin(&shards, needs_token) {
+    if !try_lock_block(call)? {
         return Err(Error::Retry);
     }
 
@@ -83,32 +76,31 @@ fn exec(call: &mut Call, _: &mut Args, reply: &mut Reply) -> Result {
     }
 
     reply.array(queue.commands.len());
-    for (command, request) in &queue.commands {
-        match call
-            .executor
-            .authorize_queued(call.client, command, request.argv())
-        {
-            Ok(()) => call.run_nested(command, request.argv(), reply),
+    for (command, argv, hashes) in queue.iter() {
+        match call.executor.authorize_queued(call.client, command, argv) {
+            Ok(()) => call.run_nested(command, argv, hashes, reply),
             Err(error) => call
                 .executor
                 .refuse(call.client, Some(command), &error, reply),
         }
     }
+    call.executor.spare_queue = queue.recycle();
     Ok(())
 }
 
-fn locks_needed(client: &Client, queue: &Queue) -> (Vec<u16>, bool) {
-    let watched = client.watch.iter().flat_map(|watch| watch.keys.keys());
-    let mut shards: Vec<_> = watched.map(|key| key.key().shard() as u16).collect();
-    let mut needs_token = false;
-    for (command, request) in &queue.commands {
-        needs_token |= command.has(Flags::TOKEN | Flags::PUBSUB);
-        let argv = request.argv();
-        command.spec.for_each_key(argv, |position, _| {
-            shards.push(Key::new(argv.get(position).unwrap_or_default()).shard() as u16);
-        });
+/// Locks the keys of the queued commands, and those that are watched.
+fn try_lock_block(call: &mut Call) -> Result<bool> {
+    let queue = call.client.queue.as_mut();
+    let queue = queue.ok_or(Error::Fixed("ERR EXEC without MULTI"))?;
+    let own_shards = queue.shards.len();
+    if let Some(watch) = &call.client.watch {
+        let watched = watch.keys.keys().map(|key| key.key().shard() as u16);
+        queue.shards.extend(watched);
     }
-    (shards, needs_token)
+    let needs_token = queue.flags.intersects(Flags::TOKEN | Flags::PUBSUB);
+    let locked = call.executor.try_begin(&queue.shards, needs_token);
+    queue.shards.truncate(own_shards);
+    Ok(locked)
 }
 
 fn watched_key_changed(call: &mut Call) -> bool {

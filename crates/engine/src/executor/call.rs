@@ -7,6 +7,7 @@ use minium_resp::Argv;
 use super::Executor;
 use crate::Server;
 use crate::client::{Client, Handle};
+use crate::insight::Stopwatch;
 use crate::table::{Command, Handler};
 
 /// The thread on which a command runs.
@@ -57,7 +58,12 @@ impl<'s> Call<'_, 's> {
             script,
             ..
         } = self.executor;
-        let shares_time = script.is_none() && stopwatch.shares(command, argv);
+        // Inside a block this is `EXEC`, whose slow commands are timed on their own.
+        let is_quick = match &self.client.queue {
+            Some(queue) => Stopwatch::is_small(queue.commands.len(), queue.bytes),
+            None => command.is_quick && Stopwatch::is_small(argv.len(), argv.byte_len()),
+        };
+        let shares_time = is_quick && script.is_none() && stopwatch.shares(command);
         let started = (!shares_time).then(|| stopwatch.lap(stats));
         txn.select(self.client.db);
         let result = match command.handler {
@@ -90,13 +96,19 @@ impl<'s> Call<'_, 's> {
 
     /// Runs a command within this one's transaction, which holds its keys or the token.
     #[inline]
-    pub(crate) fn run_nested(&mut self, command: &'static Command, argv: Argv, reply: &mut Reply) {
+    pub(crate) fn run_nested(
+        &mut self,
+        command: &'static Command,
+        argv: Argv,
+        hashes: &[u64],
+        reply: &mut Reply,
+    ) {
         // Blocking commands look only at keys that are held.
         if command.has(Flags::BLOCKING) {
             self.executor.hold_keys(command, argv);
         }
         let nested = std::mem::replace(&mut self.nested, true);
-        self.run(command, argv, &[], reply);
+        self.run(command, argv, hashes, reply);
         self.nested = nested;
     }
 

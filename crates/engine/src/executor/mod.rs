@@ -17,7 +17,7 @@ pub(crate) use self::announce::Delivery;
 pub(crate) use self::call::{Call, Host};
 use crate::Server;
 use crate::blocking::Waiter;
-use crate::client::{Client, Pause};
+use crate::client::{Client, Pause, Queue};
 use crate::insight::Stopwatch;
 use crate::persistence::Mode;
 use crate::pubsub::Message;
@@ -58,6 +58,8 @@ pub(crate) struct Executor<'s> {
     pub(crate) stopwatch: Stopwatch,
     pause: Option<Pause>,
     monitored: bool,
+    /// Left by the last `EXEC` for the next `MULTI`.
+    pub(crate) spare_queue: Option<Box<Queue>>,
     pub(crate) compiled: Option<Box<Compiled>>,
     /// Set while a script runs.
     pub(crate) script: Option<ScriptState>,
@@ -82,6 +84,7 @@ impl<'s> Executor<'s> {
             stopwatch: Stopwatch::new(),
             pause: None,
             monitored: false,
+            spare_queue: None,
             compiled: None,
             script: None,
         };
@@ -157,7 +160,7 @@ impl<'s> Executor<'s> {
         if let Some(queue) = &mut client.queue
             && !command.has(Flags::UNQUEUED)
         {
-            queue.push(command, argv);
+            queue.push(command, invocation);
             reply.status("QUEUED");
             return true;
         }

@@ -4,10 +4,9 @@
 //! constant time are timed together, and each is charged an equal share.
 
 use minium_commands::{Flags, Group};
-use minium_resp::Argv;
 
 use crate::stats::ThreadStats;
-use crate::table::Command;
+use crate::table::{Command, TABLE};
 
 const MAX_QUICK_ARGUMENTS: usize = 32;
 const MAX_QUICK_BYTES: usize = 16 * 1024;
@@ -16,8 +15,9 @@ pub(crate) struct Stopwatch {
     clock: quanta::Clock,
     /// When the commands in `shared` began.
     since: u64,
-    /// Runs of one command, as its id and a count.
-    shared: Vec<(usize, u64)>,
+    /// The ids of the commands that share, and for each id how often it ran.
+    shared: Vec<usize>,
+    counts: Box<[u32]>,
     /// Whether every command is timed on its own.
     exact: bool,
 }
@@ -28,6 +28,7 @@ impl Stopwatch {
             clock: quanta::Clock::new(),
             since: 0,
             shared: Vec::new(),
+            counts: vec![0; TABLE.id_count()].into(),
             exact: true,
         }
     }
@@ -46,18 +47,21 @@ impl Stopwatch {
         self.exact = true;
     }
 
-    /// Whether the command will be charged a share. If not, it is timed with [`Self::lap`].
     #[inline]
-    pub(crate) fn shares(&mut self, command: &Command, argv: Argv) -> bool {
-        let quick = command.is_quick
-            && argv.len() <= MAX_QUICK_ARGUMENTS
-            && argv.byte_len() <= MAX_QUICK_BYTES;
-        if self.exact || !quick {
+    pub(crate) fn is_small(arguments: usize, bytes: usize) -> bool {
+        arguments <= MAX_QUICK_ARGUMENTS && bytes <= MAX_QUICK_BYTES
+    }
+
+    /// Whether a quick command will be charged a share. If not, it is timed with [`Self::lap`].
+    #[inline]
+    pub(crate) fn shares(&mut self, command: &Command) -> bool {
+        if self.exact {
             return false;
         }
-        match self.shared.last_mut() {
-            Some((id, count)) if *id == command.id => *count += 1,
-            _ => self.shared.push((command.id, 1)),
+        let count = &mut self.counts[command.id];
+        *count += 1;
+        if *count == 1 {
+            self.shared.push(command.id);
         }
         true
     }
@@ -67,10 +71,10 @@ impl Stopwatch {
     pub(crate) fn lap(&mut self, stats: &ThreadStats) -> u64 {
         let now = self.clock.raw();
         if !self.shared.is_empty() {
-            let commands: u64 = self.shared.iter().map(|(_, count)| count).sum();
-            let share = self.nanos_between(self.since, now) / commands;
-            for (id, count) in self.shared.drain(..) {
-                stats.commands[id].record(share, count);
+            let commands: u32 = self.shared.iter().map(|&id| self.counts[id]).sum();
+            let share = self.nanos_between(self.since, now) / u64::from(commands);
+            for id in self.shared.drain(..) {
+                stats.commands[id].record(share, std::mem::take(&mut self.counts[id]).into());
             }
         }
         self.since = now;

@@ -97,12 +97,8 @@ impl Executor<'_> {
             return admitted.or_else(|error| if must_go_on() { Ok(()) } else { Err(error) });
         }
         match &client.queue {
-            Some(queue) if command.spec.name == "exec" => {
-                let flags = queue.commands.iter().map(|(queued, _)| queued.spec.flags);
-                match flags.collect::<Flags>() {
-                    flags if flags.contains(Flags::WRITE) => self.admit_write(flags, queue.bytes),
-                    _ => Ok(()),
-                }
+            Some(queue) if command.spec.name == "exec" && queue.flags.contains(Flags::WRITE) => {
+                self.admit_write(queue.flags, queue.bytes)
             }
             _ => Ok(()),
         }

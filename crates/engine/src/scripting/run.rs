@@ -245,7 +245,7 @@ impl Host for Running<'_, '_, '_> {
         if let Some(script) = &mut self.call.executor.script {
             script.has_written |= is_writing;
         }
-        self.call.run_nested(command, argv, reply);
+        self.call.run_nested(command, argv, &[], reply);
         Ok(())
     }
 
