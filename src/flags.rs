@@ -1,8 +1,9 @@
 //! The command line: one flag for each setting.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 
-use anyhow::{anyhow, bail};
+use anyhow::{Context, anyhow, bail};
 use clap::{Arg, ArgAction, Args, Command, FromArgMatches, value_parser};
 use minium_engine::settings::{Setting, Settings, Source};
 
@@ -27,7 +28,8 @@ pub fn parse() -> anyhow::Result<Action> {
                 .help("A configuration file in Redis's format. Flags override it"),
         )
         .args(Setting::all().map(flag));
-    let matches = match command.try_get_matches() {
+    let (others, flags) = split_off_settings(&command)?;
+    let matches = match command.try_get_matches_from(others) {
         Ok(matches) => matches,
         Err(error) if !error.use_stderr() => error.exit(),
         Err(error) => {
@@ -59,20 +61,54 @@ pub fn parse() -> anyhow::Result<Action> {
             .read_file(path)
             .map_err(anyhow::Error::msg)?;
     }
-    let mut flags = Source::new(&mut settings);
-    for name in Setting::all().map(Setting::name) {
-        for words in matches
-            .get_occurrences::<String>(&name)
-            .into_iter()
-            .flatten()
+    let mut source = Source::new(&mut settings);
+    for (name, words) in flags {
+        source
+            .set(&name, &words)
+            .map_err(|reason| anyhow!("command line: {reason}"))?;
+    }
+    // Backup tools find the dump through `CONFIG GET dir`.
+    settings.dir = std::path::absolute(&settings.dir).context("dir is not a path")?;
+    Ok(Action::Serve(Box::new(settings)))
+}
+
+/// A setting's name and its words.
+type Flag = (String, Vec<String>);
+
+/// As in Redis, a flag takes all the words up to the next `--`, such as `--bind * -::*`. Clap
+/// would read some of those as short flags, so it gets only the other arguments.
+fn split_off_settings(command: &Command) -> anyhow::Result<(Vec<OsString>, Vec<Flag>)> {
+    let mut others: Vec<_> = std::env::args_os().collect();
+    let is_subcommand = others
+        .get(1)
+        .is_some_and(|name| command.find_subcommand(name).is_some());
+    if is_subcommand
+        || others
+            .iter()
+            .any(|word| word == "--help" || word == "--version")
+    {
+        return Ok((others, Vec::new()));
+    }
+    let first = others
+        .iter()
+        .position(|word| word.as_encoded_bytes().starts_with(b"--"));
+    let mut flags: Vec<Flag> = Vec::new();
+    for word in others.split_off(first.unwrap_or(others.len())) {
+        let word = word.to_str().context("a flag is not UTF-8")?;
+        match word
+            .strip_prefix("--")
+            .map(|flag| (flag, flag.split_once('=')))
         {
-            let value = words.cloned().collect::<Vec<_>>().join(" ");
-            flags
-                .set(&name, &value)
-                .map_err(|reason| anyhow!("--{reason}"))?;
+            Some((_, Some((name, value)))) => flags.push((name.into(), vec![value.into()])),
+            Some((name, None)) => flags.push((name.into(), Vec::new())),
+            None => flags
+                .last_mut()
+                .expect("a flag comes first")
+                .1
+                .push(word.into()),
         }
     }
-    Ok(Action::Serve(Box::new(settings)))
+    Ok((others, flags))
 }
 
 fn check_command() -> Command {
@@ -86,14 +122,12 @@ fn check_command() -> Command {
         .arg(repair.help("Goes back to the last sound state, keeping the original files"))
 }
 
+/// A line of `--help`.
 fn flag(setting: &Setting) -> Arg {
     Arg::new(setting.name())
         .long(setting.name())
-        .aliases(setting.aliases)
         .value_name("VALUE")
-        .action(ArgAction::Append)
         .num_args(1..)
-        .allow_negative_numbers(true)
         .hide(!setting.has_effect || !Setting::own().iter().any(|own| std::ptr::eq(own, setting)))
         .help(format!(
             "{} [default: {:?}]",

@@ -34,7 +34,10 @@ fn run() -> anyhow::Result<ExitCode> {
     match flags::parse()? {
         Action::Serve(settings) => {
             process::start_log(&settings)?;
-            if settings.daemonize && !settings.supervised.uses_systemd() {
+            if settings.daemonize
+                && !settings.supervised.uses_systemd()
+                && !process::is_in_background()
+            {
                 process::start_in_background()?;
             } else {
                 serve(&settings).inspect_err(|error| log_failure(&settings, error))?;
@@ -58,10 +61,11 @@ fn serve(settings: &Settings) -> anyhow::Result<()> {
     for ignored in [SIGXFSZ, SIGHUP] {
         signal_hook::flag::register(ignored, Arc::default()).context("cannot handle signals")?;
     }
-    process::raise_file_limit(settings);
 
-    let server = Server::start(settings.clone())?;
+    let server =
+        Server::start(settings.clone()).inspect_err(|error| process::tell_parent(Some(error)))?;
     let _pid_file = process::PidFile::create(settings);
+    process::tell_parent(None);
     let signalled = Arc::clone(&server);
     std::thread::spawn(move || signals.forever().for_each(|_| signalled.shut_down()));
     if server.wait_until_loaded() {

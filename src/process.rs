@@ -1,16 +1,22 @@
-//! The server as a process: its log, its pid file, its limits and its supervisor.
+//! The server as a process: its log, its pid file, its parent and its supervisor.
 
 use std::fs::{self, OpenOptions};
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
+use std::net::Shutdown;
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use anyhow::Context;
+use anyhow::{Context, bail};
 use minium_engine::settings::{LogLevel, Settings};
-use rustix::process::{Resource, getrlimit, setrlimit};
 use tracing::level_filters::LevelFilter;
-use tracing_subscriber::fmt::writer::BoxMakeWriter;
+use tracing_subscriber::fmt::writer::{BoxMakeWriter, MakeWriterExt};
+
+/// Set for a server in the background, whose standard input is a socket to its parent.
+const BACKGROUND_VARIABLE: &str = "MINIUM_IN_BACKGROUND";
+const STARTED: &str = "started";
 
 /// A panic may leave a transaction half done, and no other thread may see that.
 pub fn abort_on_panic() {
@@ -22,7 +28,7 @@ pub fn abort_on_panic() {
 }
 
 pub fn start_log(settings: &Settings) -> anyhow::Result<()> {
-    let writer = match in_data_folder(settings, &settings.logfile) {
+    let writer = match settings.locate(&settings.logfile) {
         None => BoxMakeWriter::new(io::stdout),
         Some(path) => {
             append_to(&path)
@@ -34,18 +40,13 @@ pub fn start_log(settings: &Settings) -> anyhow::Result<()> {
             })
         }
     };
-    let level = match settings.loglevel {
-        LogLevel::Debug | LogLevel::Verbose => LevelFilter::DEBUG,
-        LogLevel::Notice => LevelFilter::INFO,
-        LogLevel::Warning => LevelFilter::WARN,
-        LogLevel::Nothing => LevelFilter::OFF,
-    };
+    settings.loglevel.put_in_force();
     // Complaining that a message cannot be written, as on a full disk, would itself panic.
     tracing_subscriber::fmt()
         .with_target(false)
         .log_internal_errors(false)
-        .with_max_level(level)
-        .with_writer(writer)
+        .with_max_level(LevelFilter::DEBUG)
+        .with_writer(writer.with_filter(|message| LogLevel::admits(*message.level())))
         .init();
     Ok(())
 }
@@ -54,36 +55,47 @@ fn append_to(path: &Path) -> io::Result<fs::File> {
     OpenOptions::new().create(true).append(true).open(path)
 }
 
-/// As in Redis, a relative path starts at `dir`. `None` for an empty one.
-fn in_data_folder(settings: &Settings, path: &Path) -> Option<PathBuf> {
-    (!path.as_os_str().is_empty()).then(|| settings.dir.join(path))
+pub fn is_in_background() -> bool {
+    std::env::var_os(BACKGROUND_VARIABLE).is_some()
 }
 
-/// Starts this program again, away from the terminal.
+/// Starts this program again, away from the terminal, and waits until it listens.
 pub fn start_in_background() -> anyhow::Result<()> {
-    let mut command = Command::new(std::env::current_exe()?);
-    command
+    let (mut ours, theirs) = UnixStream::pair()?;
+    Command::new(std::env::current_exe()?)
         .args(std::env::args_os().skip(1))
-        .args(["--daemonize", "no"])
-        .process_group(0);
-    command
-        .stdin(Stdio::null())
+        .env(BACKGROUND_VARIABLE, "1")
+        .process_group(0)
+        .stdin(OwnedFd::from(theirs))
         .stdout(Stdio::null())
-        .stderr(Stdio::null());
-    command
+        .stderr(Stdio::null())
         .spawn()
-        .map(drop)
-        .context("cannot start in the background")
+        .context("cannot start in the background")?;
+
+    let mut outcome = String::new();
+    ours.read_to_string(&mut outcome)?;
+    match outcome.as_str() {
+        STARTED => Ok(()),
+        "" => bail!("the server in the background stopped at once"),
+        failure => bail!("{failure}"),
+    }
 }
 
-/// The usual soft limit of 1,024 files is far below `maxclients`.
-pub fn raise_file_limit(settings: &Settings) {
-    const OWN_FILES: u64 = 128;
-    let wanted = settings.maxclients.get() as u64 + OWN_FILES;
-    let mut limit = getrlimit(Resource::Nofile);
-    limit.current = limit.maximum.or(limit.current.max(Some(wanted)));
-    if setrlimit(Resource::Nofile, limit).is_err() || limit.current < Some(wanted) {
-        tracing::warn!("The limit on open files is too low for maxclients; raise it to {wanted}");
+/// Lets the parent of a server in the background exit, with `failure` if there is one.
+pub fn tell_parent(failure: Option<&dyn std::error::Error>) {
+    let tell = || {
+        let mut parent = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
+        parent.write_all(
+            failure
+                .map_or(STARTED.into(), ToString::to_string)
+                .as_bytes(),
+        )?;
+        parent.shutdown(Shutdown::Write)
+    };
+    if is_in_background()
+        && let Err(error) = tell()
+    {
+        tracing::warn!("Cannot tell the parent process: {error}");
     }
 }
 
@@ -93,7 +105,7 @@ pub struct PidFile(PathBuf);
 impl PidFile {
     /// As in Redis, the server runs on if the file cannot be written.
     pub fn create(settings: &Settings) -> Option<Self> {
-        let path = in_data_folder(settings, &settings.pidfile)?;
+        let path = settings.locate(&settings.pidfile)?;
         let written = fs::write(&path, format!("{}\n", std::process::id()));
         written
             .inspect_err(|error| {

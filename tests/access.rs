@@ -1,5 +1,7 @@
 //! Passwords, users and what they may do.
 
+use std::io::Write;
+
 use minium_testkit::{Client, Program, Server};
 
 fn log_in(server: &Server, rules: &str) -> Client {
@@ -143,4 +145,68 @@ fn an_http_request_is_dropped_before_any_of_it_runs() {
         assert!(browser.is_closed());
     }
     server.client().check("DBSIZE", "0");
+}
+
+#[test]
+fn a_stranger_cannot_fill_the_server_with_unread_replies() {
+    let server = Server::start();
+    let mut admin = server.client();
+    admin.check("CONFIG SET requirepass secret", "OK");
+    let stranger = server.client();
+    let requests = "PING\r\n".repeat(10_000);
+    while stranger.stream().write_all(requests.as_bytes()).is_ok() {}
+    admin.await_info("client_query_buffer_limit_disconnections", 1);
+}
+
+#[test]
+fn a_transaction_obeys_the_user_that_it_logs_in_as() {
+    let server = Server::start();
+    log_in(&server, "+@all ~own:*");
+    server.client().script(
+        "MULTI
+         AUTH ann secret
+         SET other x
+         EXEC => [OK, NOPERM ...]",
+    );
+}
+
+#[test]
+fn a_monitor_is_dropped_when_it_loses_the_right() {
+    let server = Server::start();
+    let mut monitor = log_in(&server, "+monitor");
+    monitor.check("MONITOR", "OK");
+    server.client().check("ACL SETUSER ann -monitor", "OK");
+    assert!(monitor.is_closed());
+}
+
+#[test]
+fn broadcasts_name_only_keys_that_the_user_may_read() {
+    let server = Server::start();
+    let mut cache = log_in(&server, "+@all ~own:*").resp3();
+    cache.check("CLIENT TRACKING ON BCAST", "OK");
+    server.client().check("MSET other x own:1 x", "OK");
+    cache.expect(">[invalidate, [own:1]]");
+}
+
+#[test]
+fn a_mistyped_password_in_an_acl_file_stays_out_of_the_log() {
+    let mut server = Server::stopped(Program::Minium, &["--aclfile", "users.acl"]);
+    std::fs::write(server.dir().join("users.acl"), "user ann on hunter2").unwrap();
+    let said = server.start_failure();
+    assert!(
+        said.contains("users.acl:1") && !said.contains("hunter2"),
+        "{said}"
+    );
+}
+
+#[test]
+fn features_that_are_absent_are_refused_by_name() {
+    Server::start().client().script(
+        "DEBUG SLEEP 0 => ERR DEBUG command not allowed...
+         CLUSTER INFO => ERR This instance has cluster support disabled
+         READONLY => ERR This instance has cluster support disabled
+         MODULE LIST => []
+         MODULE LOAD x.so => ERR MODULE command not allowed...
+         ACL SETUSER ann -debug -module -cluster => OK",
+    );
 }

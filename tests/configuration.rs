@@ -61,6 +61,10 @@ fn a_bad_line_stops_start_up_with_its_place_and_a_suggestion() {
             b"timeout soon",
             "minium.conf:1: timeout: argument couldn't be parsed into an integer",
         ),
+        (
+            b"requirepass secret # ours",
+            "minium.conf:1: requirepass: it takes one value",
+        ),
         (b"requirepass \"x", "minium.conf:1: a quote is unclosed"),
         (b"\xff\xfep\0o\0", "it is UTF-16"),
     ] {
@@ -142,4 +146,35 @@ fn a_daemon_serves_after_its_parent_has_returned() {
     client.await_info("loading", 0);
     client.send("SHUTDOWN");
     eventually(|| !pid_file.exists());
+}
+
+#[test]
+fn a_rewritten_file_overrides_the_files_that_it_includes() {
+    let (mut server, path) = configured("");
+    let included = server.dir().join("base.conf");
+    fs::write(&included, "timeout 70\nsave 1 1\n").unwrap();
+    fs::write(path, format!("include '{}'", included.display())).unwrap();
+    server.restart();
+    server
+        .client()
+        .script("CONFIG SET timeout 0 save \"5 5\"\nCONFIG REWRITE");
+    server.restart();
+    server
+        .client()
+        .check("CONFIG GET save timeout", "[save, 5 5, timeout, 0]");
+}
+
+#[test]
+fn the_log_level_changes_while_the_server_runs() {
+    let server = Server::with(&["--loglevel", "warning"]);
+    server.client().script(
+        r#"EVAL "redis.log(redis.LOG_NOTICE, 'unheard')" 0
+           CONFIG SET loglevel notice
+           EVAL "redis.log(redis.LOG_NOTICE, 'announced')" 0"#,
+    );
+    let log = server.log();
+    assert!(
+        log.contains("announced") && !log.contains("unheard"),
+        "{log}"
+    );
 }

@@ -89,3 +89,57 @@ fn broadcasts_go_to_the_redirected_subscriber_and_skip_own_writes() {
     writer.check("MSET user:1 x other x user:2 x", "OK");
     inbox.expect("[message, __redis__:invalidate, [user:1, user:2]]");
 }
+
+#[test]
+fn large_requests_and_replies_are_logged_apart() {
+    let server = Server::start();
+    let mut client = server.client();
+    client.script(format!(
+        "CONFIG SET commandlog-request-larger-than 200 commandlog-reply-larger-than 200
+         SET k {}
+         GET k
+         COMMANDLOG LEN large-request => 1
+         COMMANDLOG GET 1 large-reply => [[0, ..., 308, [GET, k], ...]]
+         COMMANDLOG RESET large-reply => OK
+         COMMANDLOG LEN large-reply => 0",
+        "x".repeat(300)
+    ));
+}
+
+#[test]
+fn a_blocked_command_is_counted_once_when_it_ends() {
+    let server = Server::start();
+    let (mut worker, mut admin) = (server.client(), server.client());
+    admin.check("XGROUP CREATE s g $ MKSTREAM", "OK");
+    worker.send("XREADGROUP GROUP g c BLOCK 0 STREAMS s >");
+    admin.await_info("total_blocking_keys_on_nokey", 1);
+    assert_eq!(admin.try_info("cmdstat_xreadgroup"), None);
+
+    admin.check("XADD s 1-1 f v", "1-1");
+    worker.expect("[[s, [[1-1, [f, v]]]]]");
+    assert!(admin.info("cmdstat_xreadgroup").starts_with("calls=1,"));
+    assert_eq!(admin.info_int("total_blocking_keys_on_nokey"), 0);
+}
+
+#[test]
+fn keys_with_expiring_members_are_counted() {
+    let server = Server::start();
+    let mut client = server.client();
+    client.script("HSET h a 1 b 2\nHEXPIRE h 1000 FIELDS 1 a");
+    for (command, count) in [
+        ("COPY h copy", 2),
+        ("RENAME copy moved", 2),
+        ("HPERSIST h FIELDS 1 a", 1),
+        ("HSET moved c 3", 1),
+        ("SET moved text", 0),
+    ] {
+        client.script(command);
+        let line = client.info("db0");
+        assert!(
+            line.ends_with(&format!("subexpiry={count}")),
+            "{command}: {line}"
+        );
+    }
+    client.script("HPEXPIRE h 1 FIELDS 1 a");
+    client.await_info("db0", "keys=2,expires=0,avg_ttl=0,subexpiry=0");
+}

@@ -182,10 +182,19 @@ impl Connection {
                     .unwrap_or(endpoint.db)
             }
             b"auth" => (endpoint.pass, endpoint.user) = (words.next_back(), words.next_back()),
+            b"reset" => {
+                (endpoint.db, endpoint.resp3, endpoint.user, endpoint.pass) = (0, false, None, None)
+            }
             b"hello" => {
                 endpoint.resp3 = words
                     .next()
-                    .map_or(endpoint.resp3, |version| version == "3")
+                    .map_or(endpoint.resp3, |version| version == "3");
+                let mut login = words
+                    .skip_while(|word| !word.eq_ignore_ascii_case("auth"))
+                    .skip(1);
+                if let (Some(user), Some(pass)) = (login.next(), login.next()) {
+                    (endpoint.user, endpoint.pass) = (Some(user), Some(pass));
+                }
             }
             _ => {}
         }

@@ -34,8 +34,10 @@ pub(crate) fn prompt(session: &mut Session, commands: Vec<CommandHelp>) -> Resul
     )?;
     editor.set_helper(Some(Commands(commands)));
     let history = std::env::home_dir().unwrap_or_default().join(HISTORY_FILE);
-    if history.exists() {
-        editor.load_history(&history)?;
+    if history.exists()
+        && let Err(error) = editor.load_history(&history)
+    {
+        eprintln!("cannot read {}: {error}", history.display());
     }
 
     loop {

@@ -103,7 +103,18 @@ impl Session {
         if matches!(reply, Value::Error(_)) {
             return Ok(false);
         }
-        self.connection.note_success(&name, &words[1..]);
+        if reply.as_bytes() != Some(b"QUEUED") {
+            self.connection.note_success(&name, &words[1..]);
+        }
+        // Each channel is confirmed on its own.
+        for _ in words
+            .iter()
+            .skip(2)
+            .filter(|_| name.ends_with(b"unsubscribe"))
+        {
+            let confirmation = self.connection.read()?;
+            self.print(&confirmation)?;
+        }
 
         let keeps_listening =
             name == b"monitor" || (is_about_subscriptions && !name.ends_with(b"unsubscribe"));

@@ -70,6 +70,9 @@ struct AwaitedKeys {
     request: Request,
     /// The generation of the settings under which the command was admitted.
     admitted_at: u64,
+    /// How long the command ran before it blocked. It is reported once it has its reply, unless
+    /// that is a refusal.
+    spent_nanos: Mutex<Option<u64>>,
 }
 
 impl Client {
@@ -105,6 +108,7 @@ impl Client {
             retry_at: Mutex::new(wait.retry_at),
             command,
             admitted_at: self.login.generation,
+            spent_nanos: Mutex::default(),
             request: wait.retry.unwrap_or_else(|| argv.into()),
         };
         let waiter = self.start_waiting(
@@ -149,6 +153,24 @@ impl Waiter {
             true
         });
         reply.map(|reply| self.release(reply)).is_some()
+    }
+
+    /// False for a wait that is not for keys, whose command is reported at once.
+    pub(crate) fn keep_duration(&self, nanos: u64) -> bool {
+        let keep = |awaited: &AwaitedKeys| *awaited.spent_nanos.lock() = Some(nanos);
+        self.keys.as_ref().map(keep).is_some()
+    }
+
+    /// The awaited keys whose deletion would end the wait.
+    pub(crate) fn keys_that_must_exist(&self) -> &[OwnedKey] {
+        match &self.keys {
+            Some(awaited)
+                if awaited.wakes_on_loss && matches!(*self.state.lock(), State::Waiting) =>
+            {
+                &awaited.keys
+            }
+            _ => &[],
+        }
     }
 
     /// When [`Self::ring`] is next due.
@@ -275,6 +297,20 @@ impl Executor<'_> {
         }
     }
 
+    /// Counts a blocked command that has got its reply.
+    pub(crate) fn report_finished(&self, waiter: &Waiter) {
+        if let Some(awaited) = &waiter.keys
+            && let Some(nanos) = awaited.spent_nanos.lock().take()
+        {
+            self.report_duration(
+                &waiter.handle,
+                awaited.command,
+                awaited.request.argv(),
+                nanos,
+            );
+        }
+    }
+
     /// Runs a blocked command again. False if it still has to wait.
     fn retry(&mut self, waiter: &Waiter, awaited: &AwaitedKeys, reply: &mut Reply) -> bool {
         let (command, argv) = (awaited.command, awaited.request.argv());
@@ -282,6 +318,7 @@ impl Executor<'_> {
             && let Err(error) = self.authorize_waiter(&waiter.handle, command, argv)
         {
             self.stats.commands[command.id].rejected.add(1);
+            *awaited.spent_nanos.lock() = None;
             self.reply_with_error(error.text(), reply);
             return true;
         }

@@ -2,7 +2,6 @@
 
 use std::io::ErrorKind;
 use std::net::SocketAddr;
-use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use minium_net::{ClientAuth, Listener, TlsProtocols, TlsServer, TlsSettings};
@@ -30,7 +29,7 @@ impl Listeners {
             listeners.open_port(settings, port, Some(&tls))?;
             listeners.tls = Some(tls);
         }
-        if let Some(path) = given(&settings.unixsocket) {
+        if let Some(path) = settings.locate(&settings.unixsocket) {
             let address = path.display().to_string();
             match Listener::unix(&path, settings.unixsocketperm.0) {
                 Ok(socket) => listeners.sockets.push(socket),
@@ -83,17 +82,13 @@ impl Settings {
     /// The server's own certificate, and the authorities that it trusts.
     pub(crate) fn tls(&self) -> TlsSettings {
         TlsSettings {
-            cert_file: given(&self.tls_cert_file),
-            key_file: given(&self.tls_key_file),
-            ca_cert_file: given(&self.tls_ca_cert_file),
-            ca_cert_dir: given(&self.tls_ca_cert_dir),
+            cert_file: self.locate(&self.tls_cert_file),
+            key_file: self.locate(&self.tls_key_file),
+            ca_cert_file: self.locate(&self.tls_ca_cert_file),
+            ca_cert_dir: self.locate(&self.tls_ca_cert_dir),
             protocols: self.tls_protocols,
         }
     }
-}
-
-fn given(path: &Path) -> Option<PathBuf> {
-    (!path.as_os_str().is_empty()).then(|| path.to_owned())
 }
 
 choices!(ClientAuth { "yes" => Required, "no" => No, "optional" => Optional });

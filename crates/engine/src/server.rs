@@ -71,7 +71,8 @@ pub struct Server {
 
 impl Server {
     /// Listens, and serves on threads of its own until [`Self::shut_down`].
-    pub fn start(settings: Settings) -> Result<Arc<Self>, StartError> {
+    pub fn start(mut settings: Settings) -> Result<Arc<Self>, StartError> {
+        settings.fit_file_limit();
         let Listeners {
             sockets,
             addresses,

@@ -75,8 +75,10 @@ impl ThreadStats {
         let mut codes = self.error_codes.lock();
         if let Some(count) = codes.get_mut(&*code) {
             *count += 1;
-        } else if codes.len() < MAX_ERROR_CODES {
+        } else if codes.len() < MAX_ERROR_CODES || code == "ERR" {
             codes.insert(code.into_owned(), 1);
+        } else {
+            *codes.entry("ERRORSTATS_OVERFLOW".into()).or_default() += 1;
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use minium_collections::{Entry, TAG_COUNT, Table, Tag, UnixMillis};
+use minium_collections::{Entry, TAG_COUNT, Table, Tag, UnixMillis, ValueType};
 
 use crate::snapshot::Unsaved;
 
@@ -22,6 +22,7 @@ pub(crate) struct Database {
     /// The least of `due`, if there are any.
     earliest: UnixMillis,
     pub(crate) expiring_keys: usize,
+    pub(crate) keys_with_expiring_members: usize,
     pub(crate) deadline_sum: i128,
     pub(crate) unsaved: Option<Unsaved>,
 }
@@ -30,6 +31,7 @@ impl Database {
     #[inline]
     pub(crate) fn insert(&mut self, entry: Entry) -> usize {
         let (tag, deadline, member) = (entry.tag(), entry.deadline(), entry.next_member_deadline());
+        self.recount(false, has_expiring_members(&entry));
         let slot = self.table.insert(entry);
         self.deadline_changed(tag, None, deadline);
         self.schedule(tag, member);
@@ -41,7 +43,17 @@ impl Database {
         self.unmask(slot);
         let entry = self.table.remove(slot);
         self.deadline_changed(entry.tag(), entry.deadline(), None);
+        self.recount(has_expiring_members(&entry), false);
         entry
+    }
+
+    /// Takes what [`has_expiring_members`] said before and after a change.
+    #[inline]
+    pub(crate) fn recount(&mut self, before: bool, after: bool) {
+        if before != after {
+            self.keys_with_expiring_members += usize::from(after);
+            self.keys_with_expiring_members -= usize::from(before);
+        }
     }
 
     #[inline]
@@ -144,4 +156,9 @@ impl Database {
             self.due = self.due.iter().flat_map(|&due| [due, due]).collect();
         }
     }
+}
+
+#[inline]
+pub(crate) fn has_expiring_members(entry: &Entry) -> bool {
+    entry.next_member_deadline().is_some() && entry.value_type() != ValueType::List
 }

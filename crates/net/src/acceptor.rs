@@ -4,6 +4,9 @@ use std::io::{self, ErrorKind};
 use std::sync::mpsc::Sender;
 use std::time::{Duration, Instant};
 
+use rustix::io::Errno;
+use rustix::process::{Resource, getrlimit};
+
 use crate::listener::Arrival;
 use crate::{Listener, Waker};
 
@@ -12,6 +15,9 @@ const ACCEPTS_PER_POLL: usize = 64;
 
 /// How long connections are left in the backlog when descriptors or memory have run out.
 const EXHAUSTED_PAUSE: Duration = Duration::from_millis(50);
+
+/// Connections never take the last descriptors, which the server needs for its files.
+const SPARE_DESCRIPTORS: u64 = 64;
 
 const WARNING_INTERVAL: Duration = Duration::from_secs(10);
 
@@ -71,8 +77,14 @@ impl Acceptor {
     }
 
     fn accept_from(&mut self, listener: usize) -> io::Result<()> {
+        let limit = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
+        let first_spare = limit - SPARE_DESCRIPTORS.min(limit / 4);
         for _ in 0..ACCEPTS_PER_POLL {
             match self.listeners[listener].accept() {
+                // The system hands out the lowest free number, so all below are taken.
+                Ok(arrival) if arrival.peer.fd as u64 >= first_spare => {
+                    return Err(Errno::MFILE.into());
+                }
                 Ok(arrival) => self.deal(arrival),
                 Err(error) if error.kind() == ErrorKind::ConnectionAborted => {}
                 Err(error) => return Err(error),
@@ -91,7 +103,7 @@ impl Acceptor {
         self.retry_at = Some(now + EXHAUSTED_PAUSE);
         if self.warned_at.is_none_or(|at| now - at >= WARNING_INTERVAL) {
             self.warned_at = Some(now);
-            tracing::warn!("New connections have to wait: {error}");
+            tracing::warn!("Cannot take new connections: {error}");
         }
     }
 }

@@ -203,7 +203,14 @@ fn load(call: &mut Call, _: &mut Args, reply: &mut Reply) -> Result {
 #[command(server, name = "acl|save", arity = 2, admin, noscript, loading, stale)]
 fn save(call: &mut Call, _: &mut Args, reply: &mut Reply) -> Result {
     let path = file_path(call)?;
-    crate::settings::replace_lines(&path, &call.server().acl.lines()).map_err(|error| {
+    let lines = call.server().acl.lines();
+    // A selector's pattern that ends in `)` has no spelling in a file.
+    for line in &lines {
+        file::check_line(line).map_err(|reason| {
+            Error::message(format_args!("the file would not load again: {reason}"))
+        })?;
+    }
+    crate::settings::replace_lines(&path, &lines).map_err(|error| {
         Error::message(format_args!("cannot write {}: {error}", path.display()))
     })?;
     reply.ok();
@@ -211,12 +218,9 @@ fn save(call: &mut Call, _: &mut Args, reply: &mut Reply) -> Result {
 }
 
 fn file_path(call: &Call) -> Result<PathBuf> {
-    let path = &call.executor.settings.aclfile;
-    if path.as_os_str().is_empty() {
-        return Err(Error::Fixed(
-            "ERR This Redis instance is not configured to use an ACL file. Set aclfile, or keep \
-             users in the configuration file with CONFIG REWRITE.",
-        ));
-    }
-    Ok(path.clone())
+    let settings = &call.executor.settings;
+    settings.locate(&settings.aclfile).ok_or(Error::Fixed(
+        "ERR This Redis instance is not configured to use an ACL file. Set aclfile, or keep \
+         users in the configuration file with CONFIG REWRITE.",
+    ))
 }

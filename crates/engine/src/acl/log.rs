@@ -93,7 +93,7 @@ impl Executor<'_> {
         );
     }
 
-    pub(super) fn record_failed_login(&self, client: &Handle, user: &[u8], command_name: &str) {
+    pub(super) fn record_failed_login(&self, client: &Handle, user: &[u8], command_name: &[u8]) {
         let user = user[..user.len().min(MAX_OBJECT_BYTES)].into();
         self.record(
             client,

@@ -69,11 +69,11 @@ impl Client {
 
     fn become_user(&mut self, server: &Server, name: &str, proven: bool) {
         let generation = server.settings.generation();
-        // A user that has just been deleted may do nothing, until its clients are dropped.
-        let user = server
-            .acl
-            .user(name)
-            .unwrap_or_else(|| Arc::new(User::new(name, super::DefaultChannels::None)));
+        let user = server.acl.user(name).unwrap_or_else(|| {
+            // It has just been deleted. The client must not pass for a later user of that name.
+            self.quitting = true;
+            Arc::new(User::new(name, super::DefaultChannels::None))
+        });
         let is_complete = proven || server.acl.is_open();
         self.handle.profile.lock().user = Some(Arc::clone(&user.name));
         let is_restricted = !is_complete || !user.may_do_anything();
@@ -87,7 +87,7 @@ impl Client {
 }
 
 impl Call<'_, '_> {
-    pub(crate) fn log_in(&mut self, command_name: &str, name: &[u8], password: &[u8]) -> Result {
+    pub(crate) fn log_in(&mut self, command_name: &[u8], name: &[u8], password: &[u8]) -> Result {
         let server = self.server();
         let user = str::from_utf8(name)
             .ok()
@@ -125,7 +125,7 @@ fn auth(call: &mut Call, args: &mut Args, reply: &mut Reply) -> Result {
         2 => args.parse()?,
         _ => return Err(Error::SYNTAX),
     };
-    call.log_in("auth", name, args.parse()?)?;
+    call.log_in(args.argv().get(0).unwrap_or_default(), name, args.parse()?)?;
     reply.ok();
     Ok(())
 }

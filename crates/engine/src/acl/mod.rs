@@ -21,7 +21,7 @@ pub(crate) use self::login::Login;
 use self::selector::Denial;
 use self::user::User;
 use crate::Server;
-use crate::client::Client;
+use crate::client::{Client, Handle};
 use crate::executor::{Call, Executor};
 use crate::settings::{Settings, choices};
 use crate::table::Command;
@@ -48,12 +48,31 @@ pub(crate) struct Acl {
 impl Acl {
     /// Creates the users that the settings and the ACL file declare.
     pub(crate) fn load(&self, settings: &Settings) -> Result<(), String> {
-        *self.users.lock() = file::declared_users(settings)?;
+        let users = file::declared_users(settings)?;
+        let (password, default_user) = (settings.requirepass.as_bytes(), &users[DEFAULT_USER]);
+        if !password.is_empty()
+            && (default_user.needs_no_password || !default_user.accepts(password))
+        {
+            tracing::warn!("requirepass is overridden by the ACL rules of the default user");
+        }
+        *self.users.lock() = users;
         Ok(())
     }
 
     fn user(&self, name: &str) -> Option<Arc<User>> {
         self.users.lock().get(name).cloned()
+    }
+
+    /// `None` for the server's own clients, and for a user that has just been deleted.
+    fn user_of(&self, handle: &Handle) -> Option<Arc<User>> {
+        let name = handle.profile.lock().user.clone()?;
+        self.user(&name)
+    }
+
+    /// Leaves the keys that the client may read, and so may hear of.
+    pub(crate) fn retain_readable(&self, handle: &Handle, keys: &mut Vec<&[u8]>) {
+        let user = self.user_of(handle);
+        keys.retain(|key| user.as_ref().is_some_and(|user| user.may_read(key)));
     }
 
     pub(crate) fn has_user(&self, name: &str) -> bool {
@@ -66,11 +85,11 @@ impl Acl {
             .is_some_and(|user| user.enabled && user.needs_no_password)
     }
 
-    /// The users that a configuration file has to declare.
-    pub(crate) fn configuration_lines(&self, settings: &Settings) -> Vec<Vec<u8>> {
-        let implied = User::default_user(&settings.requirepass).line();
+    /// The users that a configuration file has to declare, if so far it amounts to `file`.
+    pub(crate) fn configuration_lines(&self, file: &Settings) -> Vec<Vec<u8>> {
+        let implied = file::declared_users(file).map_or(Vec::new(), |users| lines_of(&users));
         let mut lines = self.lines();
-        lines.retain(|line| settings.aclfile.as_os_str().is_empty() && *line != implied);
+        lines.retain(|line| file.aclfile.as_os_str().is_empty() && !implied.contains(line));
         // The file's own quoting must not touch a pattern.
         let word = |word: &[u8]| match word
             .iter()
@@ -90,29 +109,46 @@ impl Acl {
             .collect()
     }
 
+    /// Fails if a server that starts from `file` would have other users. An ACL file is
+    /// `ACL SAVE`'s concern.
+    pub(crate) fn check_restored_by(&self, file: &Settings) -> Result<(), String> {
+        if file.aclfile.as_os_str().is_empty()
+            && lines_of(&file::declared_users(file)?) != self.lines()
+        {
+            return Err("an included file declares a user that has been deleted".into());
+        }
+        Ok(())
+    }
+
     /// Each user as a line of an ACL file.
     pub(crate) fn lines(&self) -> Vec<Vec<u8>> {
-        self.users.lock().values().map(|user| user.line()).collect()
+        lines_of(&self.users.lock())
     }
 }
 
+fn lines_of(users: &Users) -> Vec<Vec<u8>> {
+    users.values().map(|user| user.line()).collect()
+}
+
 impl Call<'_, '_> {
-    /// Changes the users. Clients that lose their user, or a channel they listen to, are dropped.
+    /// Changes the users. Clients that lose their user, or what they listen to, are dropped.
     fn edit_users<R>(&mut self, edit: impl FnOnce(&mut Users) -> R) -> R {
         let server = self.server();
         let result = edit(&mut server.acl.users.lock());
         self.executor.change_mode();
 
-        let user_of = |handle: &crate::client::Handle| {
-            let name = handle.profile.lock().user.clone();
-            name.map(|name| server.acl.user(&name))
-        };
         let mut dropped = server.clients.all();
-        dropped.retain(|handle| matches!(user_of(handle), Some(None)));
+        dropped.retain(|handle| {
+            let name = handle.profile.lock().user.clone();
+            name.is_some_and(|name| !server.acl.has_user(&name))
+        });
         dropped.extend(server.pubsub.subscribers_where(|handle, topic, name| {
-            user_of(handle)
-                .flatten()
-                .is_some_and(|user| !user.may_subscribe(topic, name))
+            let user = server.acl.user_of(handle);
+            user.is_some_and(|user| !user.may_subscribe(topic, name))
+        }));
+        dropped.extend(server.insight.monitors.all().into_iter().filter(|handle| {
+            let user = server.acl.user_of(handle);
+            user.is_some_and(|user| !user.may_run("monitor"))
         }));
         dropped.iter().for_each(|handle| self.disconnect(handle));
         result
@@ -131,6 +167,17 @@ pub(crate) fn set_default_password(call: &mut Call, settings: &Settings) -> Resu
 }
 
 impl Executor<'_> {
+    /// Brings the client's rights up to date for its next command.
+    #[inline]
+    pub(crate) fn follow_login(&mut self, client: &mut Client) {
+        if client.login.generation != self.generation {
+            client.refresh_login(self.server);
+        }
+        if client.login.is_restricted || self.txn.permit.is_some() {
+            self.txn.permit = client.login.key_permit();
+        }
+    }
+
     /// Refuses what a restricted client may not do, and records that it tried.
     pub(crate) fn authorize(&self, client: &Client, command: &Command, argv: Argv) -> Result {
         if !client.login.is_complete && !command.has(Flags::NO_AUTH) {
@@ -164,6 +211,7 @@ impl Executor<'_> {
         let Some((user, denial)) = client.login.denial(command, argv) else {
             return Ok(());
         };
+        client.publish_status();
         self.record_denial(&client.handle, user, &denial, Context::Multi);
         Err(Error::concat(&[
             b"NOPERM ACLs rules changed between the moment the transaction was accumulated and \
@@ -181,12 +229,11 @@ impl Executor<'_> {
     /// The same for a blocked command that is about to be served.
     pub(crate) fn authorize_waiter(
         &self,
-        handle: &crate::client::Handle,
+        handle: &Handle,
         command: &Command,
         argv: Argv,
     ) -> Result {
-        let name = handle.profile.lock().user.clone();
-        let Some(user) = name.and_then(|name| self.server.acl.user(&name)) else {
+        let Some(user) = self.server.acl.user_of(handle) else {
             return Ok(());
         };
         user.check(command, argv).map_err(|denial| {

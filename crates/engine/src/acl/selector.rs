@@ -93,6 +93,8 @@ impl Selector {
             b"resetkeys" => self.keys.clear(),
             b"allchannels" | b"&*" => self.channels = vec![b"*".into()],
             b"resetchannels" => self.channels.clear(),
+            // Valkey writes this into its files. No rule here limits a user to some databases.
+            b"alldbs" => {}
             b"allcommands" | b"+@all" => self.set_all_commands(true),
             b"nocommands" | b"-@all" => self.set_all_commands(false),
             [b'~' | b'%', ..] => self.add_key_pattern(rule)?,

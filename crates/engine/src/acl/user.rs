@@ -15,6 +15,29 @@ use crate::table::{Command, TABLE};
 const BAD_HASH: &str = "The password hash must be exactly 64 characters and contain only lowercase \
     hexadecimal characters";
 
+#[derive(Debug, thiserror::Error)]
+pub(super) enum BadRule {
+    #[error("Unmatched parenthesis in acl selector starting at '{0}'.")]
+    Unclosed(String),
+    #[error("Error in ACL SETUSER modifier '{0}': {1}")]
+    Invalid(String, &'static str),
+}
+
+impl BadRule {
+    /// For the log. Any rule that is not plainly a permission may be a password.
+    pub(super) fn without_secrets(self) -> Self {
+        match self {
+            Self::Invalid(rule, reason)
+                if !rule.starts_with(['+', '-', '~', '%', '&', '('])
+                    || rule.contains(['>', '<']) =>
+            {
+                Self::Invalid("(redacted)".into(), reason)
+            }
+            plain => plain,
+        }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub(super) struct User {
     pub(super) name: Arc<str>,
@@ -67,25 +90,20 @@ impl User {
         &mut self,
         words: impl IntoIterator<Item: AsRef<[u8]>>,
         channels: DefaultChannels,
-    ) -> Result<(), String> {
+    ) -> Result<(), BadRule> {
         let mut words = words.into_iter();
         while let Some(first) = words.next() {
             let mut rule = first.as_ref().to_vec();
             while rule.starts_with(b"(") && !rule.ends_with(b")") {
                 let Some(word) = words.next() else {
                     let start = String::from_utf8_lossy(first.as_ref());
-                    return Err(format!(
-                        "Unmatched parenthesis in acl selector starting at '{start}'."
-                    ));
+                    return Err(BadRule::Unclosed(start.into()));
                 };
                 rule.push(b' ');
                 rule.extend_from_slice(word.as_ref());
             }
             self.apply(&rule, channels).map_err(|reason| {
-                format!(
-                    "Error in ACL SETUSER modifier '{}': {reason}",
-                    String::from_utf8_lossy(&rule)
-                )
+                BadRule::Invalid(String::from_utf8_lossy(&rule).into(), reason)
             })?;
         }
         Ok(())
@@ -144,6 +162,16 @@ impl User {
 
     pub(super) fn may_do_anything(&self) -> bool {
         self.selectors.iter().any(Selector::allows_anything)
+    }
+
+    pub(super) fn may_run(&self, command: &str) -> bool {
+        self.selectors_for(command).next().is_some()
+    }
+
+    pub(super) fn may_read(&self, key: &[u8]) -> bool {
+        self.selectors
+            .iter()
+            .any(|selector| selector.allows_key(Rights::READ, key))
     }
 
     pub(super) fn may_subscribe(&self, topic: Topic, name: &[u8]) -> bool {
@@ -216,7 +244,7 @@ pub(super) fn hexadecimal(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
-fn hash(password: &[u8]) -> String {
+pub(super) fn hash(password: &[u8]) -> String {
     hexadecimal(digest(&SHA256, password).as_ref())
 }
 

@@ -3,6 +3,7 @@
 use minium_collections::UnixMillis;
 use minium_commands::prelude::*;
 use minium_commands::{Flags, Timeout};
+use minium_resp::Argv;
 use parking_lot::Mutex;
 
 use super::{Client, Kind};
@@ -23,9 +24,23 @@ pub(crate) struct Pause {
 }
 
 impl Pause {
-    pub(crate) fn holds_back(self, client: &Client, command: &Command) -> bool {
+    pub(crate) fn holds_back(
+        self,
+        server: &Server,
+        client: &Client,
+        command: &Command,
+        argv: Argv,
+    ) -> bool {
+        let has_effects = |command: &Command, argv| {
+            command.has(Flags::WRITE)
+                || (command.has(Flags::MAY_REPLICATE)
+                    && !server.scripting.runs_without_effects(command, argv))
+        };
+        let mut queued = client.queue.iter().flat_map(|queue| queue.iter());
         self.scope == Scope::All
-            || (client.flags_of(command)).intersects(Flags::WRITE | Flags::MAY_REPLICATE)
+            || has_effects(command, argv)
+            || (command.spec.name == "exec"
+                && queued.any(|(command, argv, _)| has_effects(command, argv)))
     }
 }
 

@@ -73,6 +73,14 @@ fn setinfo(call: &mut Call, args: &mut Args, reply: &mut Reply) -> Result {
     Ok(())
 }
 
+/// Says what the client can handle. No reply of Minium's depends on that.
+#[command(connection, name = "client|capa", arity = -3, noscript, loading, stale,
+    syntax = "capability [capability ...]")]
+fn capa(_: &mut Call, _: &mut Args, reply: &mut Reply) -> Result {
+    reply.ok();
+    Ok(())
+}
+
 pub(super) fn client_name(value: &[u8]) -> Result<String> {
     label(b"Client names", value)
 }

@@ -46,7 +46,8 @@ fn set(call: &mut Call, args: &mut Args, reply: &mut Reply) -> Result {
                 "Unknown option or number of arguments for CONFIG SET - '{name}'"
             ))
         })?;
-        if setting.only_at_startup {
+        // Tools apply a whole configuration again, changed or not.
+        if setting.only_at_startup && value != setting.get(&old).as_bytes() {
             return Err(failure(&name, "can't set immutable config"));
         }
         if changed
@@ -101,12 +102,8 @@ fn rewrite_file(call: &mut Call, _: &mut Args, reply: &mut Reply) -> Result {
     let path = settings.file.as_ref().ok_or(Error::Fixed(
         "ERR The server is running without a config file",
     ))?;
-    rewrite(
-        path,
-        &settings,
-        call.server().acl.configuration_lines(&settings),
-    )
-    .map_err(|error| Error::message(format_args!("Rewriting config file: {error}")))?;
+    rewrite(path, &settings, &call.server().acl)
+        .map_err(|error| Error::message(format_args!("Rewriting config file: {error}")))?;
     reply.ok();
     Ok(())
 }

@@ -64,7 +64,7 @@ fn hello(call: &mut Call, args: &mut Args, reply: &mut Reply) -> Result {
     }
 
     if let Some((user, password)) = credentials {
-        call.log_in("hello", user, password)?;
+        call.log_in(args.argv().get(0).unwrap_or_default(), user, password)?;
     }
     if !call.client.login.is_complete {
         return Err(Error::Fixed(

@@ -1,5 +1,6 @@
 //! The commands that concern a connection or the server as a whole.
 
+mod absent;
 mod client;
 mod config;
 mod connection;

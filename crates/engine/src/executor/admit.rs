@@ -47,13 +47,20 @@ impl Executor<'_> {
 
     /// Whether `CLIENT PAUSE` holds the command back. Such a client counts as blocked.
     #[cold]
-    pub(super) fn is_paused(&mut self, client: &mut Client, command: Option<&Command>) -> bool {
+    pub(super) fn is_paused(
+        &mut self,
+        client: &mut Client,
+        command: Option<&Command>,
+        argv: Argv,
+    ) -> bool {
+        let command = command.filter(|command| command.spec.accepts_count(argv.len()));
         let pause = self
             .server
             .pause()
             .zip(command)
             .filter(|_| client.obeys_pauses());
-        let paused = pause.is_some_and(|(pause, command)| pause.holds_back(client, command));
+        let paused = pause
+            .is_some_and(|(pause, command)| pause.holds_back(self.server, client, command, argv));
         client.set_held_by_pause(self.server, paused);
         paused
     }

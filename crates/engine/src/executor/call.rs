@@ -83,8 +83,13 @@ impl<'s> Call<'_, 's> {
             } = self.executor;
             let ended = stopwatch.lap(stats);
             let nanos = stopwatch.nanos_between(started, ended);
-            self.report_duration(command, argv, nanos);
+            let waiter = self.client.waiter.as_ref();
+            if !waiter.is_some_and(|waiter| waiter.keep_duration(nanos)) {
+                self.executor
+                    .report_duration(&self.client.handle, command, argv, nanos);
+            }
         }
+        self.client.traffic.commands += u64::from(self.client.waiter.is_none());
         if self.executor.monitored && !command.has(Flags::SKIP_MONITOR) {
             self.show_to_monitors(command, argv);
         }

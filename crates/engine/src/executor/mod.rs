@@ -56,10 +56,12 @@ pub(crate) struct Executor<'s> {
     /// The client whose command is running.
     client_id: u64,
     pub(crate) stopwatch: Stopwatch,
-    pause: Option<Pause>,
+    pub(crate) pause: Option<Pause>,
     monitored: bool,
     /// Left by the last `EXEC` for the next `MULTI`.
     pub(crate) spare_queue: Option<Box<Queue>>,
+    /// A request or reply of up to this size enters no command log.
+    pub(crate) large_bytes: usize,
     pub(crate) compiled: Option<Box<Compiled>>,
     /// Set while a script runs.
     pub(crate) script: Option<ScriptState>,
@@ -85,6 +87,7 @@ impl<'s> Executor<'s> {
             pause: None,
             monitored: false,
             spare_queue: None,
+            large_bytes: usize::MAX,
             compiled: None,
             script: None,
         };
@@ -132,14 +135,9 @@ impl<'s> Executor<'s> {
             shards,
         } = invocation;
         (self.client_id, client.last_command) = (client.handle.id, command);
-        if client.login.generation != self.generation {
-            client.refresh_login(self.server);
-        }
-        if client.login.is_restricted || self.txn.permit.is_some() {
-            self.txn.permit = client.login.key_permit();
-        }
+        self.follow_login(client);
         self.txn.counts_uses = !client.touches_nothing;
-        if (self.pause.is_some() || client.held_by_pause) && self.is_paused(client, command) {
+        if (self.pause.is_some() || client.held_by_pause) && self.is_paused(client, command, argv) {
             return false;
         }
 
@@ -247,6 +245,7 @@ impl<'s> Executor<'s> {
         let events = self.settings.notify_keyspace_events;
         self.pause = self.server.pause();
         self.monitored = self.server.insight.monitors.any();
+        self.large_bytes = self.settings.large_bytes();
         self.txn.policy = Policy {
             expiry: match (self.mode.loading, self.pause) {
                 (true, _) => Expiry::Ignore,

@@ -1,5 +1,7 @@
 //! The sections of `INFO`.
 
+use std::collections::HashSet;
+
 use nix::sys::resource::{UsageWho, getrusage};
 
 use super::Report;
@@ -84,6 +86,17 @@ pub(super) fn clients(call: &mut Call, report: &mut Report) {
     let (watched, awaited) = server.keyspace.interest_counts();
     report.field("total_watched_keys", watched);
     report.field("total_blocking_keys", awaited);
+    let waiters: Vec<_> = all
+        .iter()
+        .filter_map(|status| status.waiter.as_ref()?.upgrade())
+        .collect();
+    let needed: HashSet<_> = waiters
+        .iter()
+        .flat_map(|waiter| waiter.keys_that_must_exist())
+        .collect();
+    report.field("total_blocking_keys_on_nokey", needed.len());
+    let timed = waiters.iter().filter(|waiter| waiter.alarm().is_some());
+    report.field("clients_in_timeout_table", timed.count());
 }
 
 pub(super) fn memory(call: &mut Call, report: &mut Report) {
@@ -158,6 +171,9 @@ pub(super) fn stats(call: &mut Call, report: &mut Report) {
         "keyspace_misses",
         server.keyspace.total(|stats| &stats.misses),
     );
+    // Snapshots never fork.
+    report.field("total_forks", 0);
+    report.field("latest_fork_usec", 0);
     report.field("migrate_cached_sockets", server.migration_links.len());
     report.field("pubsub_channels", server.pubsub.name_count(Topic::Channel));
     report.field("pubsub_patterns", server.pubsub.name_count(Topic::Pattern));
@@ -203,9 +219,10 @@ pub(super) fn keyspace(call: &mut Call, report: &mut Report) {
         if census.keys > 0 {
             let (keys, expires, ttl) =
                 (census.keys, census.expiring_keys, census.average_ttl_millis);
+            let subexpiry = census.keys_with_expiring_members;
             report.field(
                 format_args!("db{db}"),
-                format_args!("keys={keys},expires={expires},avg_ttl={ttl}"),
+                format_args!("keys={keys},expires={expires},avg_ttl={ttl},subexpiry={subexpiry}"),
             );
         }
     }

@@ -20,6 +20,10 @@ impl Monitors {
     pub(crate) fn any(&self) -> bool {
         !self.0.lock().is_empty()
     }
+
+    pub(crate) fn all(&self) -> Vec<Arc<Handle>> {
+        self.0.lock().clone()
+    }
 }
 
 impl Client {

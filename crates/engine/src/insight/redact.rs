@@ -21,6 +21,9 @@ pub(super) fn redacted<'a>(
         let secret = match name {
             "auth" => position >= 1,
             "acl|setuser" | "acl|getuser" | "acl|deluser" => position >= 2,
+            // The command that is asked about may hold a password.
+            "acl|dryrun" => position >= 4,
+            "command|getkeys" | "command|getkeysandflags" => position >= 3,
             "hello" => follows("AUTH", 1) || follows("AUTH", 2),
             "migrate" => follows("AUTH", 1) || follows("AUTH2", 1) || follows("AUTH2", 2),
             "config|set" if position % 2 == 1 => {

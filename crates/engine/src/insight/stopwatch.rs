@@ -89,6 +89,8 @@ impl Stopwatch {
     /// Whether a command's time depends only on the size of its request.
     pub(crate) fn is_quick(spec: &minium_commands::Spec) -> bool {
         let replaces_strings = spec.group == Group::STRING && spec.flags.contains(Flags::WRITE);
-        spec.flags.contains(Flags::FAST) || replaces_strings
+        // A command that blocks is counted only when it ends.
+        (spec.flags.contains(Flags::FAST) || replaces_strings)
+            && !spec.flags.contains(Flags::BLOCKING)
     }
 }

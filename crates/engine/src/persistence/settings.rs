@@ -5,7 +5,7 @@ use std::ops::Deref;
 use minium_log::Fsync;
 
 use crate::executor::Call;
-use crate::settings::{SettingValue, Settings, choices};
+use crate::settings::{SettingValue, Settings, choices, only_word};
 
 choices!(Fsync { "everysec" => EverySecond, "always" => Always, "no" => Never });
 
@@ -63,6 +63,10 @@ impl Deref for FileName {
 }
 
 impl SettingValue for FileName {
+    fn text_of(words: &[String]) -> Result<String, String> {
+        only_word(words)
+    }
+
     fn parse(text: &str) -> Result<Self, String> {
         if matches!(text, "" | "." | "..") || text.contains(['/', '\0']) {
             return Err("it must be the name of a file, not a path".into());

@@ -122,7 +122,7 @@ fn cached(call: &Call, sha: &Sha) -> Option<Arc<Script>> {
 }
 
 #[inline]
-fn parse_sha(text: &[u8]) -> Option<Sha> {
+pub(super) fn parse_sha(text: &[u8]) -> Option<Sha> {
     let mut sha = Sha::try_from(text).ok()?;
     sha.make_ascii_lowercase();
     Some(sha)
@@ -146,7 +146,8 @@ fn load(call: &mut Call, args: &mut Args, reply: &mut Reply) -> Result {
         Ok(Arc::clone(&compiled.scripts[index].0))
     })?;
     reply.bulk(script.sha);
-    if call.server().scripting.cache.lock().pin(script) {
+    // The log stands still during a pause, so then only the next snapshot keeps the script.
+    if call.server().scripting.cache.lock().pin(script) && call.executor.pause.is_none() {
         call.executor.txn.mark_changed();
     }
     Ok(())

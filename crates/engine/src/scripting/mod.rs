@@ -14,7 +14,8 @@ mod run;
 use std::sync::Arc;
 
 use minium_commands::prelude::*;
-use minium_lua::{Failure, Versions, Vm};
+use minium_lua::{Failure, ScriptHeader, Versions, Vm};
+use minium_resp::Argv;
 use parking_lot::Mutex;
 
 use self::busy::Overrun;
@@ -25,6 +26,7 @@ pub(crate) use self::run::ScriptState;
 use crate::REDIS_VERSION;
 use crate::executor::Call;
 use crate::info::Report;
+use crate::table::Command;
 
 /// The Valkey release whose `server` table scripts get.
 const VALKEY_VERSION: &str = "9.1.0";
@@ -43,6 +45,22 @@ pub(crate) struct SavedCode {
 }
 
 impl Scripting {
+    /// Whether a scripting command can run during a pause of writes, as it will record nothing.
+    pub(crate) fn runs_without_effects(&self, command: &Command, argv: Argv) -> bool {
+        let code = argv.get(1).unwrap_or_default();
+        let flags = match command.spec.name {
+            "script|load" => return true,
+            "eval" => ScriptHeader::parse(code)
+                .ok()
+                .and_then(|header| header.flags),
+            "evalsha" => eval::parse_sha(code).and_then(|sha| self.cache.lock().get(&sha)?.flags),
+            "fcall" => (self.libraries.find_function(code))
+                .map(|(library, place)| library.exports[place].flags),
+            _ => None,
+        };
+        flags.is_some_and(|flags| flags.contains(minium_lua::Flags::NO_WRITES))
+    }
+
     pub(crate) fn saved_code(&self) -> SavedCode {
         let libraries = self.libraries.all().into_iter();
         SavedCode {

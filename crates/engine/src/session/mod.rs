@@ -14,6 +14,8 @@ use crate::executor::{Executor, Host, Invocation};
 const COMMANDS_PER_TURN: usize = 1024;
 /// While a client has this much to read, its commands wait.
 const MAX_UNREAD_BYTES: usize = 1 << 20;
+/// A client that has not logged in is dropped rather than given more room than this.
+const MAX_BYTES_BEFORE_AUTH: usize = 256 * 1024;
 
 /// With a slow log more sensitive than this, every command is timed on its own.
 const MIN_SHARED_SLOW_MICROS: i64 = 1000;
@@ -122,6 +124,10 @@ impl Session {
                 "client-query-buffer-limit",
                 &executor.stats.input_limit_drops,
             )
+        } else if !self.client.login.is_complete
+            && traffic.held_input_bytes + traffic.unread_output_bytes > MAX_BYTES_BEFORE_AUTH
+        {
+            ("the limit before AUTH", &executor.stats.input_limit_drops)
         } else if output_limit.is_exceeded(
             traffic.unread_output_bytes,
             now,
@@ -158,6 +164,8 @@ impl Session {
             turn.executor.retry_if_due(waiter);
             if let Some(reply) = waiter.take_reply() {
                 self.output.extend_from_slice(&reply);
+                turn.executor.report_finished(waiter);
+                self.client.traffic.commands += 1;
                 self.client.waiter = None;
             }
         }
@@ -231,8 +239,11 @@ impl Session {
             let ran = invocation.argv.is_empty()
                 || executor.execute(&mut self.client, *host, invocation, &mut self.output);
             let pause = if ran {
+                if executor.large_bytes < (end - used).max(self.output.len() - reply_start) {
+                    let sizes = (end - used, self.output.len() - reply_start);
+                    executor.report_sizes(&self.client.handle, invocation, sizes);
+                }
                 used = end;
-                self.client.traffic.commands += 1;
                 if self.client.replies != Replies::On {
                     self.mute(invocation, reply_start);
                 }

@@ -6,12 +6,14 @@ use minium_collections::stream::Retention;
 use minium_log::Fsync;
 use minium_net::{ClientAuth, DriverKind, TlsProtocols};
 
+use super::process::{apply_log_level, check_file_limit};
 use super::*;
 use crate::acl::{DefaultChannels, UserRules, set_default_password};
 use crate::client::OutputLimits;
 use crate::listeners::{FileMode, reload_tls};
 use crate::persistence::{FileName, SaveRules, apply_fsync};
 use crate::pubsub::KeyspaceEvents;
+use crate::tracking::limit_tracked_keys;
 
 const MB: i64 = 1 << 20;
 /// A request's arguments are addressed with 32 bits.
@@ -56,10 +58,10 @@ settings! {
 
     // The process
 
-    /// The file to log to. Empty means standard output. A relative path starts at `dir`.
+    /// The file to log to. Empty means standard output.
     logfile: PathBuf = "", at_startup();
     /// How much is logged: `debug`, `verbose`, `notice`, `warning` or `nothing`.
-    loglevel: LogLevel = "notice", at_startup();
+    loglevel: LogLevel = "notice", on_change(apply_log_level);
     /// The file that holds the process id while the server runs.
     pidfile: PathBuf = "", at_startup();
     /// Whether the server moves to the background.
@@ -102,7 +104,7 @@ settings! {
 
     // Persistence
 
-    /// The data folder.
+    /// The data folder. Relative paths in other settings start here.
     dir: PathBuf = ".", at_startup();
     /// Whether every write is logged before it is acknowledged.
     appendonly: bool = "yes";
@@ -132,12 +134,12 @@ settings! {
     /// For each kind of client: the unread bytes that drop it at once, and those that drop it
     /// after some seconds. 0 is no limit.
     client_output_buffer_limit: OutputLimits = "normal 0 0 0 slave 256mb 64mb 60 pubsub 32mb 8mb 60";
-    /// The most clients that may be connected at once.
-    maxclients: Integer<1, { u32::MAX as i64 }> = "10000";
+    /// The most clients that may be connected at once. The limit on open files may lower it.
+    maxclients: Integer<1, { u32::MAX as i64 }> = "10000", on_change(check_file_limit);
     /// A client that is idle for this many seconds is dropped. 0 is never.
     timeout: Integer<0, { i32::MAX as i64 }> = "0";
     /// The most keys that are remembered for client-side caches. 0 is no limit.
-    tracking_table_max_keys: Integer<0, { i64::MAX }> = "1000000";
+    tracking_table_max_keys: Integer<0, { i64::MAX }> = "1000000", on_change(limit_tracked_keys);
 
     // Scripts
 
@@ -149,9 +151,21 @@ settings! {
     // Insight
 
     /// Commands that take more microseconds than this enter the slow log.
-    slowlog_log_slower_than: Integer<-1, { i64::MAX }> = "10000";
+    slowlog_log_slower_than: Integer<-1, { i64::MAX }> = "10000", aliases(&["commandlog-execution-slower-than"]);
     /// How many commands the slow log keeps.
-    slowlog_max_len: Integer<0, { i64::MAX }> = "128";
+    slowlog_max_len: Integer<0, { i64::MAX }> = "128", aliases(&["commandlog-slow-execution-max-len"]);
+    /// The most words that are kept of a logged command.
+    slowlog_entry_max_argc: Integer<2, { i32::MAX as i64 }> = "32";
+    /// The most bytes that are kept of each word.
+    slowlog_entry_max_string_len: Memory<1, { i64::MAX }> = "128";
+    /// Requests of more bytes than this enter `COMMANDLOG`. -1 logs none.
+    commandlog_request_larger_than: Integer<-1, { i64::MAX }> = "1048576";
+    /// How many of those it keeps.
+    commandlog_large_request_max_len: Integer<0, { i64::MAX }> = "128";
+    /// Commands whose reply has more bytes than this enter `COMMANDLOG`. -1 logs none.
+    commandlog_reply_larger_than: Integer<-1, { i64::MAX }> = "1048576";
+    /// How many of those it keeps.
+    commandlog_large_reply_max_len: Integer<0, { i64::MAX }> = "128";
     /// Events that take this many milliseconds are kept for `LATENCY`. 0 keeps none.
     latency_monitor_threshold: Integer<0, { i64::MAX }> = "0";
     /// Whether `INFO` reports each command's latency.

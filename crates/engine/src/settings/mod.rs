@@ -4,8 +4,10 @@ mod declared;
 mod file;
 mod foreign;
 mod process;
+mod rewrite;
 mod value;
 
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -14,8 +16,9 @@ use parking_lot::Mutex;
 use self::declared::SETTINGS;
 pub use self::declared::Settings;
 pub use self::file::Source;
-pub(crate) use self::file::{read_text, replace_lines, rewrite};
+pub(crate) use self::file::read_text;
 pub use self::process::{LogLevel, Supervisor};
+pub(crate) use self::rewrite::{replace_lines, rewrite};
 pub use self::value::*;
 use crate::executor::Call;
 
@@ -36,6 +39,8 @@ pub struct Setting {
     pub is_secret: bool,
     get: fn(&Setting, &Settings) -> String,
     set: fn(&Setting, &mut Settings, &str) -> Result<(), String>,
+    /// See [`SettingValue::text_of`].
+    text_of: fn(&[String]) -> Result<String, String>,
     apply: Option<Apply>,
 }
 
@@ -163,6 +168,7 @@ macro_rules! settings {
                 is_secret: false,
                 get: |_, settings| settings.$field.render(),
                 set: |_, settings, text| settings.$field.amended(text).map(|value| settings.$field = value),
+                text_of: <$type as SettingValue>::text_of,
                 apply: None,
             }$(.$modifier($($argument)?))*,
         )+];
@@ -172,6 +178,12 @@ macro_rules! settings {
 use settings;
 
 impl Settings {
+    /// Where a setting's file is. As in Redis, a relative path starts at `dir`. `None` for an
+    /// empty one.
+    pub fn locate(&self, path: &Path) -> Option<PathBuf> {
+        (!path.as_os_str().is_empty()).then(|| self.dir.join(path))
+    }
+
     /// Names in the log the settings that do nothing, unless `earlier` had them set too.
     pub(crate) fn log_those_without_effect(&self, earlier: &Self) {
         let new = self.without_effect.difference(&earlier.without_effect);

@@ -13,9 +13,22 @@ pub trait SettingValue: Sized {
 
     fn render(&self) -> String;
 
+    /// The text that the words of a line, or those after a flag, stand for.
+    fn text_of(words: &[String]) -> Result<String, String> {
+        Ok(words.join(" "))
+    }
+
     /// The value after `text` is set. Most values are simply replaced.
     fn amended(&self, text: &str) -> Result<Self, String> {
         Self::parse(text)
+    }
+}
+
+/// For free text, where joining words would make a trailing comment part of a password or a path.
+pub(crate) fn only_word(words: &[String]) -> Result<String, String> {
+    match words {
+        [word] => Ok(word.clone()),
+        _ => Err("it takes one value; quote one that has spaces".into()),
     }
 }
 
@@ -56,6 +69,10 @@ impl SettingValue for bool {
 }
 
 impl SettingValue for String {
+    fn text_of(words: &[String]) -> Result<String, String> {
+        only_word(words)
+    }
+
     fn parse(text: &str) -> Result<Self, String> {
         Ok(text.into())
     }
@@ -66,6 +83,10 @@ impl SettingValue for String {
 }
 
 impl SettingValue for PathBuf {
+    fn text_of(words: &[String]) -> Result<String, String> {
+        only_word(words)
+    }
+
     fn parse(text: &str) -> Result<Self, String> {
         Ok(text.into())
     }

@@ -13,6 +13,7 @@ use crate::Server;
 use crate::client::{Client, Handle};
 use crate::executor::{Call, Delivery};
 use crate::pubsub::Topic;
+use crate::settings::Settings;
 use crate::table::Command;
 
 const CHANNEL: &[u8] = b"__redis__:invalidate";
@@ -113,11 +114,14 @@ impl Tracking {
             for (handle, options) in ids.iter().filter_map(|id| registry.trackers.get(id)) {
                 let heard =
                     |author: Option<u64>| !options.ignores_own_writes || author != Some(handle.id);
-                let keys: Vec<_> = under
+                let mut keys: Vec<_> = under
                     .clone()
                     .filter(|(_, author)| heard(**author))
                     .map(|(key, _)| &**key)
                     .collect();
+                if !keys.is_empty() {
+                    server.acl.retain_readable(handle, &mut keys);
+                }
                 if !keys.is_empty() {
                     out.extend(message(server, handle, options, Some(&keys)));
                 }
@@ -134,6 +138,18 @@ impl Tracking {
 }
 
 impl Registry {
+    /// Forgets the keys that are over the limit. Their readers must forget them too.
+    fn shrink(&mut self, server: &Server, settings: &Settings, out: &mut Vec<Delivery>) {
+        let limit = settings.tracking_table_max_keys.get();
+        while (1..self.readers.len()).contains(&limit)
+            && let Some((key, readers)) = self.readers.pop_first()
+        {
+            for reader in readers {
+                self.tell_reader(server, reader, (&key, None), out);
+            }
+        }
+    }
+
     fn tell_reader(
         &self,
         server: &Server,
@@ -242,13 +258,18 @@ impl Call<'_, '_> {
             let key = argv.get(position).unwrap_or_default();
             registry.readers.entry(key.into()).or_default().insert(id);
         });
-        let limit = self.executor.settings.tracking_table_max_keys.get();
-        while (1..registry.readers.len()).contains(&limit)
-            && let Some((key, readers)) = registry.readers.pop_first()
-        {
-            for reader in readers {
-                registry.tell_reader(server, reader, (&key, None), &mut self.executor.deliveries);
-            }
-        }
+        registry.shrink(
+            server,
+            &self.executor.settings,
+            &mut self.executor.deliveries,
+        );
     }
+}
+
+/// Applies `tracking-table-max-keys`.
+pub(crate) fn limit_tracked_keys(call: &mut Call, settings: &Settings) -> Result<(), String> {
+    let server = call.server();
+    let mut registry = server.tracking.0.lock();
+    registry.shrink(server, settings, &mut call.executor.deliveries);
+    Ok(())
 }

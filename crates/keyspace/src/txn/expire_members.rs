@@ -4,6 +4,7 @@ use minium_collections::{Edit, Entry, Expiring, Hash, Set, SortedSet, UnixMillis
 use minium_resp::Request;
 
 use super::read::Intent;
+use crate::database::has_expiring_members;
 use crate::{Event, Expiry, Key, Txn};
 
 /// Bounds one recorded command, and the time for which one sweep holds its shard.
@@ -123,6 +124,8 @@ impl Txn<'_> {
         entry.set_usage(usage);
         let (command, members) =
             with_expiring!(entry, T => (T::REMOVE_COMMAND, remove_due::<T>(entry, now)));
+        let has = has_expiring_members(entry);
+        self.database(key.shard()).recount(true, has);
         let members = members.argv();
         self.stats.expired_members.add(members.len() as u64);
         self.log_housekeeping(&[command.as_bytes(), &key], members.iter());

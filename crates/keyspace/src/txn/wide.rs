@@ -16,6 +16,7 @@ const MAX_HIDDEN_DRAWS: usize = 100;
 pub struct Census {
     pub keys: usize,
     pub expiring_keys: usize,
+    pub keys_with_expiring_members: usize,
     pub average_ttl_millis: i64,
     pub table_bytes: usize,
 }
@@ -40,6 +41,7 @@ impl Txn<'_> {
             if let Some(database) = self.locks.get_mut(shard).database(db) {
                 census.keys += database.table.len();
                 census.expiring_keys += database.expiring_keys;
+                census.keys_with_expiring_members += database.keys_with_expiring_members;
                 census.table_bytes += database.table.memory_usage();
                 deadline_sum += database.deadline_sum;
             }

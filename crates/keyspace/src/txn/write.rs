@@ -6,6 +6,7 @@
 use minium_collections::{Collection, Edit, Entry, UnixMillis};
 
 use super::read::Intent;
+use crate::database::has_expiring_members;
 use crate::{Error, Event, EventClass, Key, Notice, OwnedKey, Result, Txn};
 
 /// What a new value does to the key's deadline.
@@ -160,6 +161,7 @@ impl Txn<'_> {
         change: impl FnOnce(&mut Edit<T>) -> Result<R>,
     ) -> Result<R> {
         let entry = self.entry_to_change(key, slot);
+        let had_expiring_members = has_expiring_members(entry);
         let mut edit = Edit::new(entry).ok_or(Error::WRONG_TYPE)?;
         let result = change(&mut edit);
         if !edit.changed() {
@@ -168,6 +170,11 @@ impl Txn<'_> {
 
         let vacant = entry.view().is_some_and(T::is_vacant);
         let member_deadline = entry.next_member_deadline();
+        if had_expiring_members || member_deadline.is_some() {
+            let has = has_expiring_members(entry);
+            self.database(key.shard())
+                .recount(had_expiring_members, has);
+        }
         self.changed(key, event);
         if vacant {
             self.discard(key, slot);
