@@ -3,6 +3,8 @@
 use std::marker::PhantomData;
 use std::ops::Range;
 
+use minium_allocator::Compactor;
+
 use crate::buffer::Buffer;
 use crate::{Entry, UnixMillis};
 
@@ -93,6 +95,11 @@ pub trait Collection: sealed::Sealed + Clone + Send + Sync + 'static {
     /// Starts loading what a lookup of `member` needs. Step 0 may assume only that `self` is in
     /// cache, and each later step that the one before has arrived. True if another step helps.
     fn prefetch(&self, _member: &[u8], _step: usize) -> bool {
+        false
+    }
+
+    /// Moves the page with this number, if that closes a gap in memory. False past the last one.
+    fn compact_part(&mut self, _part: usize, _compactor: &mut Compactor) -> bool {
         false
     }
 
@@ -272,6 +279,13 @@ impl Entry {
             return None;
         }
         with_collection!(self.value_type(), T => self.large::<T>()?.next_deadline())
+    }
+
+    /// See [`Collection::compact_part`].
+    pub fn compact_part(&mut self, part: usize, compactor: &mut Compactor) -> bool {
+        with_collection!(self.value_type(), T => {
+            self.large_mut::<T>().is_some_and(|large| large.compact_part(part, compactor))
+        })
     }
 
     /// See [`Collection::prefetch`].

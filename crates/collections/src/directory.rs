@@ -30,6 +30,10 @@ impl<T: Clone> Directory<T> {
         chunk.get(index % CHUNK_ITEMS)?.as_ref()
     }
 
+    pub(crate) fn get_mut(&mut self, index: usize) -> Option<&mut T> {
+        (index < self.len).then(|| &mut self[index])
+    }
+
     pub(crate) fn push(&mut self, item: T) {
         let (chunk, slot) = (self.len / CHUNK_ITEMS, self.len % CHUNK_ITEMS);
         if slot == 0 {

@@ -16,6 +16,8 @@ use std::num::NonZeroU64;
 use std::ops::Range;
 use std::{ptr, slice};
 
+use minium_allocator::Compactor;
+
 use crate::prefetch::prefetch_lines;
 use crate::table::{TAG_BITS, Tag};
 use crate::{Collection, UnixMillis, ValueType, View, with_collection};
@@ -200,6 +202,19 @@ impl Entry {
     #[inline]
     pub fn prefetch(&self) {
         prefetch_lines(self.base(), 2);
+    }
+
+    /// Moves the entry, and the root of a large value, if they lie in a sparse page.
+    pub fn compact(&mut self, compactor: &mut Compactor) {
+        // SAFETY: the entry and its box are live allocations.
+        let should_move = unsafe {
+            compactor.should_move(self.base(), self.allocated_bytes())
+                || with_collection!(self.value_type(), T => self.large_pointer::<T>()
+                    .is_some_and(|large| compactor.should_move(large.cast(), size_of::<T>())))
+        };
+        if should_move {
+            *self = self.clone();
+        }
     }
 
     pub(crate) fn allocated_bytes(&self) -> usize {

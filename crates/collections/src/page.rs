@@ -8,6 +8,8 @@ use std::ptr::{self, NonNull};
 use std::slice;
 use std::sync::atomic::{AtomicU32, Ordering, fence};
 
+use minium_allocator::Compactor;
+
 use crate::buffer::Buffer;
 use crate::prefetch::prefetch_lines;
 
@@ -63,6 +65,16 @@ impl Page {
     #[inline]
     pub(crate) fn prefetch(&self, lines: usize) {
         prefetch_lines(self.0.as_ptr(), lines);
+    }
+
+    /// Moves the bytes if they lie in a sparse page of memory, unless a clone shares them.
+    pub(crate) fn compact(&mut self, compactor: &mut Compactor) {
+        // SAFETY: the page is a live allocation.
+        if self.header().owners.load(Ordering::Acquire) == 1
+            && unsafe { compactor.should_move(self.0.as_ptr().cast(), self.memory_usage()) }
+        {
+            *self = Self::new(self.bytes());
+        }
     }
 
     pub(crate) fn memory_usage(&self) -> usize {

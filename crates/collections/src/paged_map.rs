@@ -10,6 +10,7 @@
 
 use std::mem::replace;
 
+use minium_allocator::Compactor;
 use smallvec::SmallVec;
 
 use crate::batch::{Repeated, for_each_group};
@@ -246,6 +247,14 @@ impl PagedMap {
             }
         }
         step < 2
+    }
+
+    pub(crate) fn compact_part(&mut self, part: usize, compactor: &mut Compactor) -> bool {
+        let page = match part.checked_sub(self.pages.len()) {
+            None => self.pages.get_mut(part),
+            Some(spilled) => self.spilled.get_mut(spilled),
+        };
+        page.map(|page| page.compact(compactor)).is_some()
     }
 
     pub(crate) fn memory_usage(&self) -> usize {

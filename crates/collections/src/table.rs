@@ -132,6 +132,12 @@ impl Table {
         slots.filter_map(|(slot, entry)| Some((slot, entry.as_ref()?)))
     }
 
+    /// Like [`Self::iter_from`]. The caller keeps each entry's key as it is.
+    pub fn iter_mut_from(&mut self, start: u32) -> impl Iterator<Item = &mut Entry> {
+        let first = self.first_at_or_after(Tag(start));
+        self.slots.iter_mut().skip(first).flatten()
+    }
+
     /// The entries whose tag index is in `tags`, with their slots.
     pub fn range(&self, tags: Range<u32>) -> impl Iterator<Item = (usize, &Entry)> {
         self.iter_from(tags.start)

@@ -11,6 +11,7 @@ mod info;
 mod insight;
 mod listeners;
 mod maintenance;
+mod memory;
 mod migrate;
 mod offline;
 mod persistence;

@@ -6,6 +6,7 @@ use minium_keyspace::{Expiry, SHARD_COUNT};
 
 use crate::Server;
 use crate::executor::Executor;
+use crate::memory::Upkeep;
 
 const ROUND: Duration = Duration::from_millis(100);
 /// After a sweep that left work, so that a wave of deadlines is cleared in small steps.
@@ -14,11 +15,12 @@ const BUSY_REST: Duration = Duration::from_millis(10);
 pub(crate) fn run(server: &Server) {
     let mut executor = Executor::new(server);
     let (mut rest, mut last_round) = (ROUND, Instant::now());
+    let mut memory = Upkeep::new(server.keyspace.clock().now());
     while server.rest(rest) {
         server.pause();
         executor.refresh();
         server.migration_links.close_stale();
-        rest = if expire(&mut executor) {
+        rest = if expire(&mut executor) | memory.run(&mut executor) {
             BUSY_REST
         } else {
             ROUND
@@ -28,6 +30,7 @@ pub(crate) fn run(server: &Server) {
             last_round = Instant::now();
             server.sample_rates();
             drop_idle_clients(&executor);
+            memory.limit_clients(&executor);
         }
     }
 }

@@ -16,6 +16,7 @@ use crate::client::{Clients, SharedPause};
 use crate::insight::Insight;
 use crate::listeners::Listeners;
 use crate::maintenance;
+use crate::memory::MemoryState;
 use crate::migrate::IdleLinks;
 use crate::persistence::{self, DataError, Persistence, Store};
 use crate::pubsub::PubSub;
@@ -53,6 +54,7 @@ pub struct Server {
     pub(crate) scripting: Scripting,
     pub(crate) stats: Mutex<Vec<Arc<ThreadStats>>>,
     pub(crate) acl: Acl,
+    pub(crate) memory: MemoryState,
     pub(crate) rates: Rates,
     pub(crate) insight: Insight,
     pub(crate) tracking: Tracking,
@@ -110,6 +112,7 @@ impl Server {
             seeds.len(),
             server.driver_name,
         );
+        server.memory.note_startup();
         persistence::start(&server, store)?;
 
         for (seed, mailbox) in seeds.into_iter().zip(mailboxes) {
@@ -144,6 +147,7 @@ impl Server {
             scripting: Scripting::default(),
             stats: Mutex::default(),
             acl: Acl::default(),
+            memory: MemoryState::default(),
             rates: Rates::default(),
             insight: Insight::default(),
             tracking: Tracking::default(),

@@ -50,6 +50,7 @@ pub(crate) struct ThreadStats {
     pub(crate) output_limit_drops: Counter,
     pub(crate) input_bytes: Counter,
     pub(crate) output_bytes: Counter,
+    pub(crate) evicted_clients: Counter,
     pub(crate) evicted_scripts: Counter,
     /// A level, which is never reset.
     pub(crate) lua_heap_bytes: Counter,
@@ -98,6 +99,7 @@ impl ThreadStats {
             &self.output_limit_drops,
             &self.input_bytes,
             &self.output_bytes,
+            &self.evicted_clients,
             &self.evicted_scripts,
         ];
         let commands = self

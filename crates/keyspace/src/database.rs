@@ -106,7 +106,7 @@ impl Database {
         if self.due.len() * KEYS_PER_RANGE * 2 <= self.table.len() || self.due.is_empty() {
             self.split_ranges();
         }
-        let range = tag.index() as usize * self.due.len() / TAG_COUNT as usize;
+        let range = self.range_of(tag);
         self.due[range] = self.due[range].min(deadline);
         self.earliest = self.earliest.min(deadline);
     }
@@ -125,6 +125,28 @@ impl Database {
             self.earliest = self.due.iter().copied().min().unwrap_or(NEVER);
         }
         ranges
+    }
+
+    /// The memory of all entries, judged by the first.
+    pub(crate) fn estimated_bytes(&self) -> usize {
+        let first = self.table.iter_from(0).next();
+        first.map_or(0, |(_, entry)| entry.memory_usage() * self.table.len())
+    }
+
+    /// False only if no key with this tag has a deadline. It reads no entry.
+    #[inline]
+    pub(crate) fn may_expire(&self, tag: Tag) -> bool {
+        // A deadline at the end of time is scheduled like none at all.
+        self.earliest == NEVER
+            || self
+                .due
+                .get(self.range_of(tag))
+                .is_some_and(|&due| due != NEVER)
+    }
+
+    #[inline]
+    fn range_of(&self, tag: Tag) -> usize {
+        tag.index() as usize * self.due.len() / TAG_COUNT as usize
     }
 
     pub(crate) fn is_due(&self, now: UnixMillis) -> bool {

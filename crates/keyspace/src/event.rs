@@ -33,6 +33,7 @@ pub struct Event {
 impl Event {
     pub const DEL: Self = Self::generic("del");
     pub const EXPIRED: Self = Self::new(EventClass::EXPIRED, "expired");
+    pub const EVICTED: Self = Self::new(EventClass::EVICTED, "evicted");
     /// A change with no notification of its own.
     pub const UNNAMED: Self = Self::new(EventClass::empty(), "");
     /// A change that is only saved, such as a consumer group's bookkeeping.

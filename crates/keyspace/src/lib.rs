@@ -15,6 +15,7 @@ mod shard;
 mod snapshot;
 mod stats;
 mod txn;
+mod usage;
 
 use std::sync::Arc;
 
@@ -28,7 +29,11 @@ pub use interest::{Ticket, Waiter, Watcher};
 pub use key::{Db, Key, OwnedKey, SHARD_COUNT};
 pub use snapshot::Walk;
 pub use stats::{Counter, Stats};
-pub use txn::{Census, Expiry, KeyPermit, LEASE_EFFECT, Lifetime, Policy, Txn};
+pub use txn::{
+    Census, CompactionCursor, Eviction, EvictionPool, Expiry, KeyPermit, LEASE_EFFECT, Lifetime,
+    NoVictim, Policy, Ranking, Txn, Victim,
+};
+pub use usage::{AGEING_MILLIS, Frequency, Usage};
 
 use crate::locks::Token;
 use crate::reclaim::Reclaimer;

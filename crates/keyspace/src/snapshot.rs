@@ -6,6 +6,7 @@
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use minium_allocator::Exemption;
 use minium_collections::Entry;
 use parking_lot::Mutex;
 
@@ -26,7 +27,17 @@ pub(crate) struct Epochs {
 #[derive(Default)]
 struct Handover {
     entries: Vec<(Db, Entry)>,
+    /// Evicting a key would not free these, but hand over one more.
+    entries_exemption: Exemption,
     flushed: Vec<Database>,
+    flushed_exemption: Exemption,
+}
+
+/// What a writer is about to do to an entry.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Fate {
+    Changes,
+    Goes,
 }
 
 /// Marks a database that may have entries of the old epoch. It follows them through `SWAPDB`.
@@ -50,18 +61,27 @@ impl Epochs {
 
     /// Saves an entry of the old epoch.
     #[cold]
-    pub(crate) fn hand_over(&self, database: &mut Database, slot: usize) {
+    pub(crate) fn hand_over(&self, database: &mut Database, slot: usize, fate: Fate) {
         let unsaved = database
             .unsaved
             .expect("old entries are in unsaved databases");
         let clone = self.advance(database.table.at_mut(slot));
-        self.handover.lock().entries.push((unsaved.db, clone));
+        let mut handover = self.handover.lock();
+        // A large value that stays shares its pages with the clone.
+        if fate == Fate::Goes || !clone.is_large() {
+            handover.entries_exemption.add(clone.memory_usage());
+        }
+        handover.entries.push((unsaved.db, clone));
     }
 
     /// Takes those of the flushed databases that the walk still needs.
     pub(crate) fn take_over_unsaved(&self, flushed: &mut Vec<Database>) {
         let unsaved = flushed.extract_if(.., |database| database.unsaved.is_some());
-        self.handover.lock().flushed.extend(unsaved);
+        let mut handover = self.handover.lock();
+        for database in unsaved {
+            handover.flushed_exemption.add(database.estimated_bytes());
+            handover.flushed.push(database);
+        }
     }
 
     /// Saves a bounded share of the database's old entries.
@@ -102,11 +122,17 @@ impl Epochs {
 pub struct Walk<'k> {
     keyspace: &'k Keyspace,
     shard: usize,
+    /// For what writers handed over among the entries of the last step.
+    exemption: Exemption,
 }
 
 impl<'k> Walk<'k> {
     pub(crate) fn new(keyspace: &'k Keyspace) -> Self {
-        Self { keyspace, shard: 0 }
+        Self {
+            keyspace,
+            shard: 0,
+            exemption: Exemption::default(),
+        }
     }
 
     /// Fills `saved` with some entries, perhaps none. False at the end.
@@ -119,7 +145,12 @@ impl<'k> Walk<'k> {
         let flushed = {
             let mut handover = epochs.handover.lock();
             std::mem::swap(&mut handover.entries, saved);
-            handover.flushed.pop()
+            self.exemption = std::mem::take(&mut handover.entries_exemption);
+            handover.flushed.pop().inspect(|database| {
+                let bytes = database.estimated_bytes();
+                handover.flushed_exemption.remove(bytes);
+                self.exemption.add(bytes);
+            })
         };
         if let Some(Database {
             table,

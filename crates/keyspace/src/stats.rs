@@ -34,6 +34,7 @@ pub struct Stats {
     pub misses: Counter,
     pub expired_keys: Counter,
     pub expired_members: Counter,
+    pub evicted_keys: Counter,
     /// Never reset, because the save rules count from it.
     pub changes: Counter,
 }
@@ -45,6 +46,7 @@ impl Stats {
             &self.misses,
             &self.expired_keys,
             &self.expired_members,
+            &self.evicted_keys,
         ] {
             counter.reset();
         }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64};
 
+use minium_allocator::Exemption;
 use parking_lot::{Mutex, MutexGuard};
 
 use crate::frame::{HEADER_BYTES, Kind};
@@ -96,6 +97,7 @@ struct Tail {
 struct Pending {
     /// Room for a header, then the transactions that have not been written.
     frame: Vec<u8>,
+    frame_exemption: Exemption,
     database: Option<usize>,
 }
 
@@ -109,7 +111,9 @@ impl Appender<'_> {
     /// Returns the offset after `bytes`.
     #[inline]
     pub fn append(&mut self, bytes: &[u8]) -> Offset {
-        self.pending.frame.extend_from_slice(bytes);
+        let pending = &mut *self.pending;
+        pending.frame.extend_from_slice(bytes);
+        pending.frame_exemption.set(pending.frame.capacity());
         let end = self.offset.load(Relaxed) + bytes.len() as u64;
         self.offset.store(end, Release);
         end
@@ -147,6 +151,7 @@ impl Log {
     pub(crate) fn assemble(disk: Arc<dyn Disk>, id: u64, writer: Writer, options: Options) -> Self {
         let pending = Pending {
             frame: vec![0; HEADER_BYTES],
+            frame_exemption: Exemption::default(),
             database: None,
         };
         Self {
@@ -254,7 +259,9 @@ impl Log {
         let mut result = Ok(());
         while writer.offset < goal && result.is_ok() {
             if writer.frame.len() == HEADER_BYTES {
-                std::mem::swap(&mut writer.frame, &mut self.tail.pending.lock().frame);
+                let mut pending = self.tail.pending.lock();
+                std::mem::swap(&mut writer.frame, &mut pending.frame);
+                std::mem::swap(&mut writer.frame_exemption, &mut pending.frame_exemption);
             }
             result = writer.write_frame(self.synced());
         }

@@ -3,6 +3,8 @@
 use std::io;
 use std::sync::Arc;
 
+use minium_allocator::Exemption;
+
 use crate::frame::{HEADER_BYTES, Header, Kind};
 use crate::segment::{FIRST_FRAME, Segment};
 use crate::{Disk, File, Offset, Options};
@@ -95,6 +97,7 @@ pub(crate) struct Writer {
     pub offset: Offset,
     /// Room for a header, then a payload if one is being written or failed to be.
     pub frame: Vec<u8>,
+    pub frame_exemption: Exemption,
     /// Oldest first, and ending with the active segment.
     pub retained: Vec<Retained>,
     /// Finished segments that are yet to be synced, with their sizes.
@@ -115,6 +118,7 @@ impl Writer {
             next: None,
             offset,
             frame: vec![0; HEADER_BYTES],
+            frame_exemption: Exemption::default(),
             retained,
             unsynced: Vec::new(),
             recorded: offset,
@@ -181,6 +185,7 @@ impl Writer {
         self.frame.truncate(HEADER_BYTES);
         if self.frame.capacity() > MAX_IDLE_BUFFER_BYTES {
             self.frame.shrink_to_fit();
+            self.frame_exemption.set(self.frame.capacity());
         }
         Ok(())
     }

@@ -2,6 +2,8 @@
 
 use std::mem;
 
+use minium_allocator::Exemption;
+
 pub(crate) const CHUNK_BYTES: usize = 16 * 1024;
 
 const SPARE_CHUNKS: usize = 256;
@@ -13,24 +15,30 @@ pub(crate) struct Pool {
     chunks: Vec<Box<[u8]>>,
     outputs: Vec<Vec<u8>>,
     output_bytes: usize,
+    /// For spare outputs, and for all chunks, whether spare or lent.
+    exemption: Exemption,
 }
 
 impl Pool {
     pub fn take_chunk(&mut self) -> Box<[u8]> {
-        self.chunks
-            .pop()
-            .unwrap_or_else(|| vec![0; CHUNK_BYTES].into())
+        self.chunks.pop().unwrap_or_else(|| {
+            self.exemption.add(CHUNK_BYTES);
+            vec![0; CHUNK_BYTES].into()
+        })
     }
 
     pub fn put_chunk(&mut self, buffer: Box<[u8]>) {
         if self.chunks.len() < SPARE_CHUNKS {
             self.chunks.push(buffer);
+        } else {
+            self.exemption.remove(CHUNK_BYTES);
         }
     }
 
     pub fn take_output(&mut self) -> Vec<u8> {
         let buffer = self.outputs.pop().unwrap_or_default();
         self.output_bytes -= buffer.capacity();
+        self.exemption.remove(buffer.capacity());
         buffer
     }
 
@@ -39,6 +47,7 @@ impl Pool {
         if bytes > 0 && self.output_bytes + bytes <= SPARE_OUTPUT_BYTES {
             buffer.clear();
             self.output_bytes += bytes;
+            self.exemption.add(bytes);
             self.outputs.push(buffer);
         }
     }
@@ -49,6 +58,7 @@ impl Pool {
 pub(crate) struct Outbox {
     buffer: Vec<u8>,
     sent: usize,
+    exemption: Exemption,
 }
 
 impl Outbox {
@@ -64,13 +74,14 @@ impl Outbox {
     pub fn push(&mut self, bytes: &mut Vec<u8>, pool: &mut Pool) {
         if self.is_empty() {
             self.buffer = mem::replace(bytes, pool.take_output());
-            return;
+            return self.exemption.set(self.buffer.capacity());
         }
         // Moving no more than was sent keeps the cost of a slow reader linear.
         if self.sent >= self.unsent().len() {
             self.buffer.drain(..mem::take(&mut self.sent));
         }
         self.buffer.append(bytes);
+        self.exemption.set(self.buffer.capacity());
     }
 
     pub fn advance(&mut self, count: usize, pool: &mut Pool) {

@@ -5,6 +5,8 @@ mod packed;
 #[cfg(test)]
 mod tests;
 
+use minium_allocator::Compactor;
+
 use crate::buffer::Buffer;
 use crate::paged_map::{self, PagedMap, Pair};
 use crate::{Collection, Deadlines, Edit, Expiring, UnixMillis, ValueType, View};
@@ -41,6 +43,10 @@ impl Collection for Hash {
             _ if is_small && view.has_member_deadlines() => "listpackex",
             _ => "hashtable",
         }
+    }
+
+    fn compact_part(&mut self, part: usize, compactor: &mut Compactor) -> bool {
+        self.fields.compact_part(part, compactor)
     }
 
     fn memory_usage(&self) -> usize {

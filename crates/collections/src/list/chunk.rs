@@ -7,6 +7,8 @@
 //!
 //! The bounds live outside the page, so a pop never writes to it, even while a clone shares it.
 
+use minium_allocator::Compactor;
+
 use super::End;
 use super::run::{Joined, Run, join_into};
 use crate::buffer::Buffer;
@@ -151,6 +153,10 @@ impl Chunk {
             self.page.bytes_mut()[start..][..element.len()].copy_from_slice(element);
         }
         fits
+    }
+
+    pub(super) fn compact(&mut self, compactor: &mut Compactor) {
+        self.page.compact(compactor);
     }
 
     pub(super) fn page(&self) -> &Page {

@@ -3,6 +3,8 @@
 use std::collections::{VecDeque, vec_deque};
 use std::ops::Range;
 
+use minium_allocator::Compactor;
+
 use super::End;
 use super::chunk::Chunk;
 use super::leases::Ledger;
@@ -145,6 +147,11 @@ impl List {
         }
         self.reattach(from, detached, chunk_bytes);
         old_len - self.len
+    }
+
+    pub(super) fn compact_chunk(&mut self, index: usize, compactor: &mut Compactor) -> bool {
+        let chunk = self.chunks.get_mut(index);
+        chunk.map(|chunk| chunk.compact(compactor)).is_some()
     }
 
     pub(super) fn heap_bytes(&self) -> usize {

@@ -11,6 +11,7 @@ mod tests;
 use std::collections::vec_deque;
 use std::ops::Range;
 
+use minium_allocator::Compactor;
 use smallvec::SmallVec;
 
 use self::chunk::Chunk;
@@ -85,6 +86,10 @@ impl Collection for List {
             View::Large(list) if list.size() > LISTPACK_BYTES => "quicklist",
             _ => "listpack",
         }
+    }
+
+    fn compact_part(&mut self, part: usize, compactor: &mut Compactor) -> bool {
+        self.compact_chunk(part, compactor)
     }
 
     fn memory_usage(&self) -> usize {

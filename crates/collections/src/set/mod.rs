@@ -9,6 +9,7 @@ mod scan;
 #[cfg(test)]
 mod tests;
 
+use minium_allocator::Compactor;
 use minium_text::{NumberText, parse_int};
 
 pub use self::algebra::{difference, intersection, union};
@@ -109,6 +110,10 @@ impl Collection for Set {
             Form::Strings(strings) if strings.records().all(is_short) => "listpack",
             _ => "hashtable",
         }
+    }
+
+    fn compact_part(&mut self, part: usize, compactor: &mut Compactor) -> bool {
+        self.strings.compact_part(part, compactor)
     }
 
     fn memory_usage(&self) -> usize {

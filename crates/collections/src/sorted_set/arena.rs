@@ -69,6 +69,11 @@ impl<T: Clone> Arena<T> {
         })
     }
 
+    /// The slot with this number, which may be vacant. `None` past the last.
+    pub(super) fn slot_mut(&mut self, index: usize) -> Option<&mut Option<T>> {
+        self.slots.get_mut(index)
+    }
+
     /// Starts loading a value, without touching it.
     #[inline]
     pub(super) fn prefetch(&self, id: Id) {

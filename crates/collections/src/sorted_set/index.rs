@@ -3,6 +3,8 @@
 //! It is a linear hash table of (hash, leaf) pairs, so it grows and shrinks a bucket at a time.
 //! Members with the same hash in the same leaf have equal pairs, and either pair stands for either.
 
+use minium_allocator::Compactor;
+
 use super::arena::Id;
 use crate::batch::{Repeated, for_each_group};
 use crate::buffer::Buffer;
@@ -168,6 +170,11 @@ impl MemberIndex {
     #[inline]
     pub(super) fn prefetch_bucket(&self, hash: MemberHash) {
         self.buckets[self.bucket_of(hash)].prefetch(BUCKET_LINES);
+    }
+
+    pub(super) fn compact_part(&mut self, part: usize, compactor: &mut Compactor) -> bool {
+        let bucket = self.buckets.get_mut(part);
+        bucket.map(|page| page.compact(compactor)).is_some()
     }
 
     pub(super) fn memory_usage(&self) -> usize {

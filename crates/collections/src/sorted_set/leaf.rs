@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use minium_allocator::Compactor;
+
 use super::arena::Id;
 use super::score::{self, Cut, Scored, WIDTH_BITS};
 use crate::buffer::Buffer;
@@ -182,6 +184,10 @@ impl Leaf {
         let last_start = self.slot(self.len().saturating_sub(1)).0;
         let lines = last_start / CACHE_LINE_BYTES + 2;
         self.records.prefetch(lines.min(MAX_LINES));
+    }
+
+    pub(super) fn compact(&mut self, compactor: &mut Compactor) {
+        self.records.compact(compactor);
     }
 
     pub(super) fn memory_usage(&self) -> usize {

@@ -14,6 +14,8 @@ mod tree;
 
 use std::ops::Range;
 
+use minium_allocator::Compactor;
+
 use self::index::MemberHash;
 pub use self::score::{Cut, Scored, compare};
 use self::small::{Records, Span};
@@ -54,6 +56,10 @@ impl Collection for SortedSet {
             View::Packed(_) => "listpack",
             View::Large(_) => "skiplist",
         }
+    }
+
+    fn compact_part(&mut self, part: usize, compactor: &mut Compactor) -> bool {
+        self.tree.compact_part(part, compactor)
     }
 
     fn memory_usage(&self) -> usize {

@@ -47,9 +47,7 @@ fn restore(txn: &mut Txn, args: &mut Args, reply: &mut Reply) -> Result {
         log_restore(txn, key, deadline, portable.as_deref().unwrap_or(dumped));
         entry.set_deadline(deadline);
         txn.put(key, entry, Event::generic("restore"));
-        if let Some(seconds) = options.idle_seconds {
-            txn.set_idle_seconds(key, seconds);
-        }
+        txn.restore_usage(key, options.idle_seconds, options.frequency);
     }
     reply.ok();
     Ok(())
@@ -59,6 +57,7 @@ struct Options {
     replace: bool,
     time_form: TimeForm,
     idle_seconds: Option<u64>,
+    frequency: Option<u8>,
 }
 
 impl Options {
@@ -67,13 +66,13 @@ impl Options {
             replace: false,
             time_form: TimeForm::Millis,
             idle_seconds: None,
+            frequency: None,
         };
-        let mut has_frequency = false;
         while let Some(option) = args.option() {
             match &*option {
                 b"REPLACE" => options.replace = true,
                 b"ABSTTL" => options.time_form = TimeForm::UnixMillis,
-                b"IDLETIME" if !has_frequency => {
+                b"IDLETIME" if options.frequency.is_none() => {
                     let negative = Error::Fixed("ERR Invalid IDLETIME value, must be >= 0");
                     let seconds = u64::try_from(args.parse::<i64>()?);
                     options.idle_seconds = Some(seconds.map_err(|_| negative)?);
@@ -81,8 +80,8 @@ impl Options {
                 // As in Redis, it means nothing unless keys are evicted by frequency.
                 b"FREQ" if options.idle_seconds.is_none() => {
                     let invalid = Error::Fixed("ERR Invalid FREQ value, must be >= 0 and <= 255");
-                    u8::try_from(args.parse::<i64>()?).map_err(|_| invalid)?;
-                    has_frequency = true;
+                    let count = u8::try_from(args.parse::<i64>()?);
+                    options.frequency = Some(count.map_err(|_| invalid)?);
                 }
                 _ => return Err(Error::SYNTAX),
             }

@@ -1,6 +1,7 @@
 //! How a value is stored and used.
 
 use minium_collections::Entry;
+use minium_keyspace::Usage;
 
 use crate::prelude::*;
 
@@ -21,8 +22,30 @@ fn refcount(txn: &mut Txn, args: &mut Args, reply: &mut Reply) -> Result {
 /// Returns the seconds since a key was last used.
 #[command(generic, name = "object|idletime", arity = 3, readonly, keys = inspect(2), syntax = "key")]
 fn idletime(txn: &mut Txn, args: &mut Args, reply: &mut Reply) -> Result {
-    int_or_null(reply, txn.idle_seconds(args.parse()?).map(i64::from));
+    let seconds = txn.idle_seconds(args.parse()?);
+    if seconds.is_some() && matches!(txn.policy.usage, Usage::Frequency(_)) {
+        return Err(untracked("is selected, idle time"));
+    }
+    int_or_null(reply, seconds.map(|seconds| seconds as i64));
     Ok(())
+}
+
+/// Returns the logarithmic count of a key's uses, under an LFU policy.
+#[command(generic, name = "object|freq", arity = 3, readonly, keys = inspect(2), syntax = "key")]
+fn freq(txn: &mut Txn, args: &mut Args, reply: &mut Reply) -> Result {
+    let count = txn.frequency(args.parse()?);
+    if count.is_some() && !matches!(txn.policy.usage, Usage::Frequency(_)) {
+        return Err(untracked("is not selected, access frequency"));
+    }
+    int_or_null(reply, count.map(i64::from));
+    Ok(())
+}
+
+fn untracked(reason: &str) -> Error {
+    Error::message(format_args!(
+        "An LFU maxmemory policy {reason} not tracked. Please note that when switching between \
+         policies at runtime LRU and LFU data will take some time to adjust."
+    ))
 }
 
 /// Returns the bytes that a key and its value take.

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use minium_allocator::Exemption;
 use minium_collections::UnixMillis;
 use minium_net::{ConnectionId, Peer};
 use minium_resp::Protocol;
@@ -33,7 +34,7 @@ pub(crate) struct Handle {
     /// The worker that serves the client, and the client's place there.
     home: Option<(Arc<Mailbox>, ConnectionId)>,
     /// Encoded messages, which the session sends between two replies.
-    inbox: Mutex<Vec<u8>>,
+    inbox: Mutex<(Vec<u8>, Exemption)>,
     has_mail: AtomicBool,
     resp3: AtomicBool,
 }
@@ -109,8 +110,10 @@ impl Handle {
     #[inline]
     pub(crate) fn deliver(&self, messages: &[u8]) {
         let mut inbox = self.inbox.lock();
-        let first = inbox.is_empty();
-        inbox.extend_from_slice(messages);
+        let (mail, exemption) = &mut *inbox;
+        let first = mail.is_empty();
+        mail.extend_from_slice(messages);
+        exemption.set(mail.capacity());
         self.has_mail.store(true, Ordering::Release);
         drop(inbox);
         if first {
@@ -123,7 +126,7 @@ impl Handle {
         if self.has_mail.load(Ordering::Acquire) {
             let mut inbox = self.inbox.lock();
             self.has_mail.store(false, Ordering::Relaxed);
-            output.extend_from_slice(&std::mem::take(&mut *inbox));
+            output.extend_from_slice(&std::mem::take(&mut *inbox).0);
         }
     }
 }

@@ -10,6 +10,7 @@ mod status;
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use minium_allocator::Exemption;
 use minium_keyspace::{Db, OwnedKey, Watcher};
 use minium_resp::Protocol;
 
@@ -57,6 +58,7 @@ pub(crate) struct Client {
     pub(crate) touches_nothing: bool,
     pub(crate) last_command: Option<&'static Command>,
     pub(crate) traffic: Traffic,
+    exemption: Exemption,
 }
 
 #[derive(Default)]
@@ -88,7 +90,21 @@ impl Client {
             touches_nothing: false,
             last_command: None,
             traffic: Traffic::default(),
+            exemption: Exemption::default(),
         }
+    }
+
+    /// Keeps the client's replies and queued commands from counting against `maxmemory`.
+    #[inline]
+    pub(crate) fn exempt_buffers(&mut self, output: &Vec<u8>) {
+        let queued_bytes = self.queue.as_ref().map_or(0, |queue| queue.bytes);
+        self.exemption.set(output.capacity() + queued_bytes);
+    }
+
+    /// Whether `maxmemory-clients` applies.
+    #[inline]
+    pub(crate) fn is_evictable(&self) -> bool {
+        !self.never_evicted && matches!(self.kind(), Kind::Normal | Kind::PubSub)
     }
 
     pub(crate) fn set_protocol(&mut self, protocol: Protocol) {

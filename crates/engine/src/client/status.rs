@@ -49,6 +49,7 @@ pub(crate) struct Status {
     pub(crate) waiter: Option<Weak<Waiter>>,
     /// Whether silence is expected of the client, so that `timeout` spares it.
     pub(crate) may_be_silent: bool,
+    pub(crate) is_evictable: bool,
     pub(crate) watched_keys: usize,
     flags: [Option<u8>; 8],
     db: usize,
@@ -99,6 +100,7 @@ impl Client {
             kind: self.kind(),
             waiter: self.waiter.as_ref().map(Arc::downgrade),
             may_be_silent: blocked || self.monitoring || self.kind() != Kind::Normal,
+            is_evictable: self.is_evictable(),
             watched_keys: self.watch.as_ref().map_or(0, |watch| watch.keys.len()),
             flags: flags.map(|(letter, set)| set.then_some(letter)),
             db: self.db,

@@ -35,6 +35,9 @@ impl Executor<'_> {
                 command.spec.name
             )));
         }
+        if self.budget.is_exceeded {
+            self.admit_over_limit(client, command)?;
+        }
         self.admit_to_storage(client, command, argv)?;
         if let Err(busy) = self.server.scripting.overrun.check()
             && !command.has(Flags::ALLOW_BUSY)

@@ -19,6 +19,7 @@ use crate::Server;
 use crate::blocking::Waiter;
 use crate::client::{Client, Pause, Queue};
 use crate::insight::Stopwatch;
+use crate::memory::Budget;
 use crate::persistence::Mode;
 use crate::pubsub::Message;
 use crate::scripting::{Compiled, ScriptState};
@@ -45,6 +46,7 @@ pub(crate) struct Executor<'s> {
     /// As of the last [`Self::refresh`].
     pub(crate) settings: Arc<Settings>,
     pub(crate) mode: Mode,
+    pub(crate) budget: Budget,
     pub(crate) generation: u64,
     pub(crate) stats: Arc<ThreadStats>,
     /// Messages and replies for other clients, who must not see them before the commit.
@@ -76,6 +78,7 @@ impl<'s> Executor<'s> {
             txn: Txn::new(&server.keyspace, fastrand::Rng::new()),
             settings: server.settings.current(),
             mode: Mode::default(),
+            budget: Budget::default(),
             generation: 0,
             stats,
             outbox: Vec::new(),
@@ -134,6 +137,10 @@ impl<'s> Executor<'s> {
             hashes,
             shards,
         } = invocation;
+        if self.budget.is_limited() {
+            client.exempt_buffers(output);
+            self.make_room(command);
+        }
         (self.client_id, client.last_command) = (client.handle.id, command);
         self.follow_login(client);
         self.txn.counts_uses = !client.touches_nothing;
@@ -252,6 +259,7 @@ impl<'s> Executor<'s> {
                 (false, Some(_)) => Expiry::Hide,
                 (false, None) => Expiry::Delete,
             },
+            usage: self.settings.key_usage(),
             reports_changes: self.server.tracking.any(),
             records_effects: self.mode.log.is_some(),
             events: if events.has_audience() && !self.mode.loading {
@@ -276,5 +284,6 @@ impl<'s> Executor<'s> {
             },
             ..self.txn.policy
         };
+        self.budget = Budget::new(&self.settings, self.txn.policy.expiry);
     }
 }

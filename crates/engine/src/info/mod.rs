@@ -29,7 +29,7 @@ type Section = fn(&mut Call, &mut Report);
 const SECTIONS: &[(&str, bool, Section)] = &[
     ("Server", true, sections::server),
     ("Clients", true, sections::clients),
-    ("Memory", true, sections::memory),
+    ("Memory", true, crate::memory::report_memory),
     ("Persistence", true, crate::persistence::report),
     ("Stats", true, sections::stats),
     ("Replication", true, sections::replication),

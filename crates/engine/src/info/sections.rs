@@ -99,19 +99,6 @@ pub(super) fn clients(call: &mut Call, report: &mut Report) {
     report.field("clients_in_timeout_table", timed.count());
 }
 
-pub(super) fn memory(call: &mut Call, report: &mut Report) {
-    let usage = minium_allocator::usage();
-    let (pending, freed) = call.server().keyspace.reclaimed();
-    report.field("used_memory", usage.allocated);
-    report.field("allocator_active", usage.active);
-    report.field("allocator_resident", usage.resident);
-    crate::scripting::report_memory(call, report);
-    report.field("maxmemory", 0);
-    report.field("maxmemory_policy", "noeviction");
-    report.field("lazyfree_pending_objects", pending);
-    report.field("lazyfreed_objects", freed);
-}
-
 pub(super) fn stats(call: &mut Call, report: &mut Report) {
     let server = call.server();
     report.field(
@@ -162,6 +149,7 @@ pub(super) fn stats(call: &mut Call, report: &mut Report) {
         "expired_subkeys",
         server.keyspace.total(|stats| &stats.expired_members),
     );
+    crate::memory::report_stats(server, report);
     report.field(
         "evicted_scripts",
         server.total(|stats| stats.evicted_scripts.get()),

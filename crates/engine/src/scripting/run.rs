@@ -11,6 +11,7 @@ use minium_text::parse_int;
 use super::busy::{Culprit, Kind};
 use super::failed;
 use crate::executor::Call;
+use crate::memory::OUT_OF_MEMORY;
 use crate::table::{Command, TABLE};
 
 /// How long a script may keep its worker from the other connections.
@@ -29,6 +30,8 @@ pub(super) enum Access {
 #[derive(Clone, Copy)]
 pub(crate) struct ScriptState {
     pub(crate) has_written: bool,
+    /// Whether `maxmemory` refuses none of its commands.
+    pub(crate) allows_oom: bool,
 }
 
 /// A request to run something.
@@ -86,6 +89,12 @@ impl<'a> Run<'a> {
             }
             _ => {}
         }
+        let allows_oom = self.access == Access::ReadOnly
+            || flags.is_some_and(|flags| flags.contains(minium_lua::Flags::ALLOW_OOM));
+        // A script that declares flags is refused whole. Another is checked at its first write.
+        if call.executor.budget.is_exceeded && flags.is_some() && !allows_oom {
+            return Err(OUT_OF_MEMORY);
+        }
         let invocation = Invocation {
             name,
             arguments: self.command.skip(Self::LEADING_WORDS),
@@ -94,7 +103,10 @@ impl<'a> Run<'a> {
         vm.set_memory_limit(call.executor.settings.script_memory_limit.get());
 
         let home = call.client.db;
-        call.executor.script = Some(ScriptState { has_written: false });
+        call.executor.script = Some(ScriptState {
+            allows_oom,
+            has_written: false,
+        });
         let mut running = Running {
             call,
             run: self,

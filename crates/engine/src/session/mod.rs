@@ -2,6 +2,7 @@
 
 mod batch;
 
+use minium_allocator::Exemption;
 use minium_collections::UnixMillis;
 use minium_commands::Flags;
 use minium_resp::{Limits, Parser, Reply};
@@ -54,6 +55,7 @@ pub(crate) struct Session {
     /// Received bytes, from `consumed` on, whose commands have not run. Usually there are none.
     input: Vec<u8>,
     consumed: usize,
+    input_exemption: Exemption,
     over_soft_limit_since: Option<UnixMillis>,
 }
 
@@ -65,6 +67,7 @@ impl Session {
             parser: Parser::default(),
             input: Vec::new(),
             consumed: 0,
+            input_exemption: Exemption::default(),
             over_soft_limit_since: None,
         }
     }
@@ -82,6 +85,7 @@ impl Session {
             pause
         } else {
             input.extend_from_slice(received);
+            self.input_exemption.set(input.capacity());
             let (used, pause) = self.run_commands(&input[self.consumed..], turn);
             self.consumed += used;
             if self.consumed > input.len() / 2 {
@@ -90,6 +94,8 @@ impl Session {
             pause
         };
         self.input = input;
+        self.input_exemption.set(self.input.capacity());
+        self.client.exempt_buffers(&self.output);
 
         let now = turn.executor.server.keyspace.clock().now();
         let held_input_bytes = self.held_input_bytes();
@@ -137,6 +143,11 @@ impl Session {
                 "client-output-buffer-limit",
                 &executor.stats.output_limit_drops,
             )
+        } else if settings.client_memory_limit().is_some_and(|limit| {
+            self.client.is_evictable()
+                && traffic.held_input_bytes + traffic.unread_output_bytes > limit
+        }) {
+            ("maxmemory-clients", &executor.stats.evicted_clients)
         } else {
             return false;
         };

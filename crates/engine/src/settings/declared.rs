@@ -11,6 +11,7 @@ use super::*;
 use crate::acl::{DefaultChannels, UserRules, set_default_password};
 use crate::client::OutputLimits;
 use crate::listeners::{FileMode, reload_tls};
+use crate::memory::{ClientMemory, EvictionPolicy, ReplicasNeverEvict};
 use crate::persistence::{FileName, SaveRules, apply_fsync};
 use crate::pubsub::KeyspaceEvents;
 use crate::tracking::limit_tracked_keys;
@@ -124,6 +125,25 @@ settings! {
     appenddirname: FileName = "appendonlydir", at_startup();
     /// The base name of those files.
     appendfilename: FileName = "appendonly.aof", at_startup();
+
+    // Memory
+
+    /// The most memory that data may take. Buffers for clients and the log are apart. 0 is no limit.
+    maxmemory: Memory<0, { i64::MAX }> = "0";
+    /// Which keys are evicted at that limit. With `noeviction`, writes are refused instead.
+    maxmemory_policy: EvictionPolicy = "noeviction";
+    /// How many keys are looked at for each one evicted.
+    maxmemory_samples: Integer<1, 64> = "5";
+    /// The most that all clients may hold, in bytes or as a percentage of `maxmemory`. 0 is no limit.
+    maxmemory_clients: ClientMemory = "0";
+    /// The higher, the more uses it takes to raise a key's count under an LFU policy.
+    lfu_log_factor: Integer<0, { i32::MAX as i64 }> = "10";
+    /// Those counts fall by one in this many minutes. 0 is never.
+    lfu_decay_time: Integer<0, { i32::MAX as i64 }> = "1";
+    /// A replica leaves eviction to its primary. Only `yes` is supported.
+    replica_ignore_maxmemory: ReplicasNeverEvict = "yes", aliases(&["slave-ignore-maxmemory"]);
+    /// Whether data is moved out of sparse pages, so that those can go back to the system.
+    activedefrag: bool = "yes";
 
     // Limits
 

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{io, mem};
 
+use minium_allocator::Exemption;
 use minium_collections::UnixMillis;
 use minium_log::Offset;
 use minium_net::{ConnectionId, Driver, Event, Peer};
@@ -42,7 +43,7 @@ struct Connection {
     /// Its entry in `Worker::timers`.
     timer: Option<UnixMillis>,
     /// Output that may leave once the log is safe up to this offset. Newer output waits behind it.
-    held: Option<(Offset, Vec<u8>)>,
+    held: Option<(Offset, Vec<u8>, Exemption)>,
 }
 
 #[derive(Default)]
@@ -72,6 +73,7 @@ pub(crate) struct Worker<'s> {
     unflushed: Vec<ConnectionId>,
     timers: BTreeSet<(UnixMillis, ConnectionId)>,
     spare_buffers: Vec<Vec<u8>>,
+    spare_exemption: Exemption,
     /// Whether a runnable session is sure to get on, and for how many turns none has been.
     has_work: bool,
     parked_turns: u32,
@@ -94,6 +96,7 @@ impl<'s> Worker<'s> {
             unflushed: Vec::new(),
             timers: BTreeSet::new(),
             spare_buffers: Vec::new(),
+            spare_exemption: Exemption::default(),
             has_work: false,
             parked_turns: 0,
             fresh_output_bytes: 0,
@@ -133,6 +136,7 @@ impl<'s> Worker<'s> {
             }
         }
         self.flush();
+        minium_allocator::settle();
         Ok(())
     }
 
@@ -251,12 +255,17 @@ impl<'s> Worker<'s> {
         };
         if connection.session.output.capacity() == 0 {
             connection.session.output = self.spare_buffers.pop().unwrap_or_default();
+            self.spare_exemption
+                .remove(connection.session.output.capacity());
         }
 
         let new_tools = || Box::new((Executor::new(self.server), Batch::default()));
         let mut tools = self.tools.pop().unwrap_or_else(new_tools);
         let (executor, batch) = &mut *tools;
-        let held_bytes = connection.held.as_ref().map_or(0, |(_, held)| held.len());
+        let held_bytes = connection
+            .held
+            .as_ref()
+            .map_or(0, |(_, held, _)| held.len());
         let unsent_bytes = self.driver.unsent(id) + held_bytes;
         connection.pause = connection.session.run(
             received,
@@ -358,13 +367,16 @@ impl<'s> Worker<'s> {
                 }
                 Slot::Vacant => continue,
             };
-            if let Some((_, mut held)) = connection.held.take_if(|(offset, _)| *offset <= safe) {
+            if let Some((_, mut held, _)) = connection.held.take_if(|(offset, ..)| *offset <= safe)
+            {
                 self.stats.output_bytes.add(held.len() as u64);
                 self.driver.send(id, &mut held);
             }
             let output = &mut connection.session.output;
             if safe < tail && connection.held.is_none() && !output.is_empty() {
-                connection.held = Some((tail, mem::take(output)));
+                let exemption = Exemption::of(output.capacity());
+                connection.held = Some((tail, mem::take(output), exemption));
+                connection.session.client.exempt_buffers(output);
             }
             if connection.held.is_some() {
                 self.unflushed.push(id);
@@ -380,8 +392,11 @@ impl<'s> Worker<'s> {
             if self.spare_buffers.len() < MAX_SPARE_BUFFERS
                 && (1..=MAX_SPARE_BUFFER_BYTES).contains(&output.capacity())
             {
+                self.spare_exemption.add(output.capacity());
                 self.spare_buffers.push(output);
             }
+            let session = &mut connection.session;
+            session.client.exempt_buffers(&session.output);
 
             match connection.pause {
                 Pause::Backlogged => self.driver.watch_drain(id),

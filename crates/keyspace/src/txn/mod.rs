@@ -1,5 +1,7 @@
 //! Transactions: the only way to the data.
 
+mod compact;
+mod evict;
 mod expire;
 mod expire_leases;
 mod expire_members;
@@ -8,6 +10,7 @@ mod log;
 mod prefetch;
 mod read;
 mod snapshot;
+mod usage;
 mod wide;
 mod write;
 
@@ -18,6 +21,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use minium_collections::stream::{BlockLimits, Retention};
 use minium_collections::{UnixMillis, ValueType};
 
+pub use self::compact::CompactionCursor;
+pub use self::evict::{Eviction, EvictionPool, NoVictim, Ranking, Victim};
 pub use self::expire::Expiry;
 pub use self::expire_leases::LEASE_EFFECT;
 pub use self::wide::Census;
@@ -25,7 +30,9 @@ pub use self::write::Lifetime;
 use crate::database::Database;
 use crate::locks::{LockSet, Token};
 use crate::shard::Shard;
-use crate::{Db, Effects, EmptyReply, EventClass, Key, Keyspace, Notice, OwnedKey, Stats, Wait};
+use crate::{
+    Db, Effects, EmptyReply, EventClass, Key, Keyspace, Notice, OwnedKey, Stats, Usage, Wait,
+};
 
 /// About 20 µs of tries, which outlasts an ordinary command or a short script on another worker.
 const LOCK_ATTEMPTS: u32 = 56;
@@ -34,6 +41,7 @@ const LOCK_ATTEMPTS: u32 = 56;
 #[derive(Clone, Copy, Debug)]
 pub struct Policy {
     pub expiry: Expiry,
+    pub usage: Usage,
     /// Whether anyone reads the effects.
     pub records_effects: bool,
     /// The events to report as notices.
@@ -51,6 +59,7 @@ impl Default for Policy {
     fn default() -> Self {
         Self {
             expiry: Expiry::Delete,
+            usage: Usage::LastUse,
             records_effects: false,
             events: EventClass::empty(),
             reports_changes: false,

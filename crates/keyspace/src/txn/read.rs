@@ -1,9 +1,9 @@
 //! Finding and reading keys.
 
-use minium_collections::{Bytes, Collection, Entry, USAGE_BITS, View};
+use minium_collections::{Bytes, Collection, Entry, View};
 
 use super::expire_members::has_due_members;
-use crate::{Error, Event, EventClass, Expiry, Key, Result, Txn};
+use crate::{Error, Event, EventClass, Expiry, Key, Result, Txn, Usage};
 
 /// Why a key is looked up.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -17,7 +17,7 @@ impl Txn<'_> {
     #[inline]
     pub fn get(&mut self, key: Key) -> Option<&Entry> {
         let slot = self.locate_counted(key)?;
-        if self.counts_uses {
+        if self.counts_uses && !matches!(self.policy.usage, Usage::LastChange) {
             self.use_entry(key, slot);
         }
         Some(self.visible(key, slot))
@@ -87,22 +87,6 @@ impl Txn<'_> {
             .collect()
     }
 
-    /// The seconds since a key was last used.
-    pub fn idle_seconds(&mut self, key: Key) -> Option<u32> {
-        let stamp = self.usage_stamp();
-        Some(u32::from(stamp.wrapping_sub(self.inspect(key)?.usage())) % (1 << USAGE_BITS))
-    }
-
-    /// Dates a key's last use back, as far as its entry can record.
-    pub fn set_idle_seconds(&mut self, key: Key, seconds: u64) {
-        // Half the range is left for the key to age in.
-        let seconds = seconds.min(1 << (USAGE_BITS - 1)) as u16;
-        let stamp = self.usage_stamp().wrapping_sub(seconds) % (1 << USAGE_BITS);
-        if let Some(slot) = self.locate(key, Intent::Read) {
-            self.use_entry(key, slot).set_usage(stamp);
-        }
-    }
-
     /// The slot of a live key. Every access starts here, so nothing expired is ever seen.
     #[inline]
     pub(super) fn locate(&mut self, key: Key, intent: Intent) -> Option<usize> {
@@ -141,21 +125,5 @@ impl Txn<'_> {
             self.notify(key, Event::new(EventClass::MISS, "keymiss"));
         }
         slot
-    }
-
-    #[inline]
-    pub(super) fn use_entry(&mut self, key: Key, slot: usize) -> &mut Entry {
-        let stamp = self.usage_stamp();
-        let entry = self.database(key.shard()).table.at_mut(slot);
-        // Writing only on a change keeps a hot key's cache line clean.
-        if entry.usage() != stamp {
-            entry.set_usage(stamp);
-        }
-        entry
-    }
-
-    #[inline]
-    pub(super) fn usage_stamp(&self) -> u16 {
-        (self.now as u64 / 1000 % (1 << USAGE_BITS)) as u16
     }
 }

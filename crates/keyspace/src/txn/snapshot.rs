@@ -3,7 +3,7 @@
 use minium_collections::Entry;
 
 use super::LOCK_ATTEMPTS;
-use crate::snapshot::Unsaved;
+use crate::snapshot::{Fate, Unsaved};
 use crate::{Db, Key, SHARD_COUNT, Txn, Walk};
 
 impl<'k> Txn<'k> {
@@ -25,11 +25,11 @@ impl<'k> Txn<'k> {
 
     /// Lets a running snapshot have an entry before it changes or goes.
     #[inline]
-    pub(super) fn preserve(&mut self, key: Key, slot: usize) {
+    pub(super) fn preserve(&mut self, key: Key, slot: usize, fate: Fate) {
         let epochs = &self.keyspace.epochs;
         let database = self.database(key.shard());
         if database.table.at(slot).epoch() != epochs.current() {
-            epochs.hand_over(database, slot);
+            epochs.hand_over(database, slot, fate);
         }
     }
 

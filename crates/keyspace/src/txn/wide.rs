@@ -135,7 +135,8 @@ impl Txn<'_> {
         self.replaced_databases();
         self.keyspace.epochs.take_over_unsaved(&mut removed);
         if in_background && keys > 0 {
-            self.keyspace.reclaimer.free_later(removed, keys);
+            let bytes = removed.iter().map(Database::estimated_bytes).sum();
+            self.keyspace.reclaimer.free_later(removed, keys, bytes);
         }
     }
 

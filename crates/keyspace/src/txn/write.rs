@@ -7,6 +7,7 @@ use minium_collections::{Collection, Edit, Entry, UnixMillis};
 
 use super::read::Intent;
 use crate::database::has_expiring_members;
+use crate::snapshot::Fate;
 use crate::{Error, Event, EventClass, Key, Notice, OwnedKey, Result, Txn};
 
 /// What a new value does to the key's deadline.
@@ -77,8 +78,7 @@ impl Txn<'_> {
     pub fn put(&mut self, key: Key, entry: Entry, event: Event) {
         debug_assert!(entry.key() == key.bytes() && entry.tag() == key.tag());
         if let Some(slot) = self.locate(key, Intent::Write) {
-            self.discard(key, slot);
-            self.attach(key, entry);
+            self.replace(key, slot, entry);
         } else {
             self.create(key, entry);
         }
@@ -98,8 +98,7 @@ impl Txn<'_> {
         match (slot, old.is_some_and(Entry::is_large)) {
             (None, _) => self.create(key, Entry::new_text(key.tag(), &key, text, deadline)),
             (Some(slot), true) => {
-                self.discard(key, slot);
-                self.attach(key, Entry::new_text(key.tag(), &key, text, deadline));
+                self.replace(key, slot, Entry::new_text(key.tag(), &key, text, deadline));
             }
             (Some(slot), false) => {
                 self.entry_to_change(key, slot).set_text(text);
@@ -189,23 +188,34 @@ impl Txn<'_> {
     /// The way to an entry that is about to change in place.
     #[inline]
     pub(super) fn entry_to_change(&mut self, key: Key, slot: usize) -> &mut Entry {
-        self.preserve(key, slot);
+        self.preserve(key, slot, Fate::Changes);
         self.database(key.shard()).unmask(slot);
         self.use_entry(key, slot)
     }
 
-    /// The way into a table.
+    /// The way into a table. Returns the entry's slot.
     #[inline]
-    pub(super) fn attach(&mut self, key: Key, mut entry: Entry) {
-        entry.set_usage(self.usage_stamp());
+    pub(super) fn attach(&mut self, key: Key, mut entry: Entry) -> usize {
+        entry.set_usage(self.policy.usage.fresh(self.now));
         entry.set_epoch(self.keyspace.epochs.current());
-        self.database(key.shard()).insert(entry);
+        self.database(key.shard()).insert(entry)
+    }
+
+    /// Gives a key another value. Its record of use carries over.
+    fn replace(&mut self, key: Key, slot: usize, entry: Entry) {
+        let usage = self.use_entry(key, slot).usage();
+        self.discard(key, slot);
+        let slot = self.attach(key, entry);
+        self.database(key.shard())
+            .table
+            .at_mut(slot)
+            .set_usage(usage);
     }
 
     /// The way out of a table.
     #[inline]
     fn detach(&mut self, key: Key, slot: usize) -> Entry {
-        self.preserve(key, slot);
+        self.preserve(key, slot, Fate::Goes);
         self.database(key.shard()).remove(slot)
     }
 

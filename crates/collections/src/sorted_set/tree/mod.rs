@@ -9,6 +9,7 @@ mod load;
 
 use std::ops::Range;
 
+use minium_allocator::Compactor;
 use smallvec::SmallVec;
 use triomphe::Arc;
 
@@ -170,6 +171,15 @@ impl Tree {
             }
         }
         true
+    }
+
+    /// A part is a leaf and a bucket of the index.
+    pub(super) fn compact_part(&mut self, part: usize, compactor: &mut Compactor) -> bool {
+        let mut slot = self.leaves.slot_mut(part);
+        if let Some(Some(leaf)) = &mut slot {
+            leaf.compact(compactor);
+        }
+        self.index.compact_part(part, compactor) || slot.is_some()
     }
 
     pub(super) fn memory_usage(&self) -> usize {

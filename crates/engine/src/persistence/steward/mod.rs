@@ -120,7 +120,9 @@ impl<'s> Steward<'s> {
 
     fn run(&mut self) {
         let persistence = &self.server.persistence;
+        minium_allocator::settle();
         while self.work(&mut ()) {
+            minium_allocator::settle();
             let mut state = persistence.state.lock();
             if !state.has_requests() {
                 persistence.bell.wait_for(&mut state, TICK);
