@@ -16,7 +16,10 @@ pub const FILES: &[(&str, &[Edit])] = &[
     ("lj_str.c", &[STABLE_STRING_HASH]),
     ("lj_strscan.c", &[BINARY_NUMERALS]),
     ("lib_bit.c", &[HEX_WIDTH]),
-    ("lj_tab.c", &[REHASH_ORDER]),
+    ("lj_tab.c", &[REHASH_ORDER, RESULT_LIST_SIZE]),
+    ("lib_math.c", &[LOG_BASE]),
+    ("lib_string.c", &[REPEAT_SEPARATOR, PRINTABLE_CLASS]),
+    ("lj_strfmt.c", &[QUOTED_CONTROLS]),
 ];
 
 /// `name = value` compiles as `_G[name] = value`. `_G` is a read-only view, so the globals
@@ -49,8 +52,14 @@ const TAIL_CALLS: Edit = Edit {
 
 /// A constructor's array is exactly as long as its list, so `#{1, nil, 3}` is 3.
 const CONSTRUCTOR_SIZE: Edit = Edit {
-    find: "if (needarr && t->asize < narr)",
-    replace: "if (needarr && t->asize != narr)",
+    find: "if (needarr && t->asize < narr)\n      lj_tab_reasize(fs->L, t, narr-1);",
+    replace: "if (needarr && t->asize != narr) lj_tab_reasize(fs->L, t, narr);",
+};
+
+/// So is one that ends in a call or in `...`. The size asked for then includes slot 0, as above.
+const RESULT_LIST_SIZE: Edit = Edit {
+    find: "lj_tab_resize(L, t, nasize+1, t->hmask",
+    replace: "lj_tab_resize(L, t, nasize, t->hmask",
 };
 
 /// In chunks loaded with an `a` in their mode, variadic functions start with `local arg = {...}`.
@@ -117,4 +126,32 @@ const BINARY_NUMERALS: Edit = Edit {
 const HEX_WIDTH: Edit = Edit {
     find: "if ((uint32_t)n > 254) n = 254;",
     replace: "if ((uint32_t)n > 8) n = 8;",
+};
+
+/// `math.log` ignores a second argument. Scores that were computed with one must not change.
+const LOG_BASE: Edit = Edit {
+    find: "if (L->base+1 < L->top) {\n    double y = lj_lib_checknum(L, 2);",
+    replace: "L->top = L->base+1;\n  @",
+};
+
+/// `string.rep` ignores a third argument.
+const REPEAT_SEPARATOR: Edit = Edit {
+    find: "GCstr *sep = lj_lib_optstr(L, 3);",
+    replace: "GCstr *sep = NULL;",
+};
+
+/// In a pattern, `%g` is the letter.
+const PRINTABLE_CLASS: Edit = Edit {
+    find: "LJ_CHAR_GRAPH",
+    replace: "0",
+};
+
+/// `%q` writes `\r` and `\000`, and leaves other control characters as they are.
+const QUOTED_CONTROLS: Edit = Edit {
+    find: "} else if (lj_char_iscntrl(c)) {",
+    replace: r"} else if (c == '\r') {
+      *w++ = '\\'; c = 'r';
+    } else if (c == 0) {
+      *w++ = '\\'; *w++ = '0'; *w++ = '0'; c = '0';
+    } else if (0) {",
 };
