@@ -1,5 +1,6 @@
 //! Publishing, hand-offs and queues with acknowledgement.
 
+use std::process::Command;
 use std::time::Instant;
 
 use anyhow::{Context, Result};
@@ -47,6 +48,11 @@ pub const SCENARIOS: &[Scenario] = &[
         name: "push, take and acknowledge, 1M jobs open",
         measures: &[JOB_CPU],
         run: |lab, contender| acknowledged(lab, contender, lab.scaled(1_000_000)),
+    },
+    Scenario {
+        name: "BullMQ job, added and completed, logged",
+        measures: &[JOB_CPU],
+        run: bullmq,
     },
     Scenario {
         name: "PUBLISH beside 10,000 subscribers",
@@ -227,4 +233,21 @@ fn acknowledged(lab: &Lab, contender: Contender, left_open: u64) -> Figures {
     Ok(vec![
         (cpu_time(server.pid()) - before).as_nanos() as f64 / jobs as f64,
     ])
+}
+
+/// The real library, on the load generator's core.
+fn bullmq(lab: &Lab, contender: Contender) -> Figures {
+    let (server, jobs) = (contender.start(LOGGED)?, lab.scaled(50_000));
+    let before = cpu_time(server.pid());
+    let status = Command::new("node")
+        .arg(concat!(env!("CARGO_MANIFEST_DIR"), "/bullmq.js"))
+        .args([server.port().to_string(), jobs.to_string()])
+        .status()
+        .context("cannot run node")?;
+    let spent = cpu_time(server.pid()) - before;
+    anyhow::ensure!(status.success(), "BullMQ failed; it needs `npm ci`");
+
+    let completed = call(&mut server.client(), "ZCARD bull:jobs:completed")?;
+    anyhow::ensure!(completed == Value::Int(jobs as i64), "jobs are missing");
+    Ok(vec![spent.as_nanos() as f64 / jobs as f64])
 }
