@@ -1,5 +1,8 @@
 //! Lists as queues with acknowledgements.
 
+use std::thread;
+use std::time::Duration;
+
 use minium_testkit::{Client, Server, Value, eventually, show};
 
 /// Takes elements on lease, and returns their receipts.
@@ -224,6 +227,54 @@ fn leases_survive_a_crash_through_the_log_and_through_a_snapshot() {
             "
         ));
     }
+}
+
+#[test]
+fn no_lease_ends_while_writes_are_paused_or_replayed() {
+    let mut server = Server::start();
+    let mut client = server.client();
+    client.script(
+        "
+        RPUSH q a
+        MULTI
+        QUEUE.TAKE q LEFT 1
+        CLIENT PAUSE 600000 WRITE
+        EXEC
+        ",
+    );
+    thread::sleep(Duration::from_millis(5));
+    client.check("LLEN q", "0");
+
+    // Were the first lease to end by itself in replay, the second would be a third delivery.
+    client.check("CLIENT UNPAUSE", "OK");
+    let [receipt] = take(&mut client, "q LEFT 600000 BLOCK 0");
+    server.restart();
+    let leases = format!("[0, [[{receipt}, a, 2, ...]]]");
+    server.client().check("QUEUE.LEASES q 0", leases);
+}
+
+#[test]
+fn a_wave_of_lapses_comes_back_whole() {
+    let mut server = Server::start();
+    let mut client = server.client();
+    client.check(format!("RPUSH q{}", " x".repeat(5000)), "5000");
+    client.call("QUEUE.TAKE q LEFT 1 COUNT 5000 DEAD d AFTER 2");
+    await_reply(&mut client, "LLEN q", "5000");
+    client.call("QUEUE.TAKE q LEFT 1 COUNT 5000 DEAD d AFTER 2");
+    await_reply(&mut client, "LLEN d", "5000");
+    server.restart();
+    server.client().script("LLEN d => 5000 \n EXISTS q => 0");
+}
+
+#[test]
+fn a_payload_cannot_name_a_dead_list_that_its_user_may_not_write() {
+    let server = Server::start();
+    let mut client = server.client();
+    client.script("RPUSH q a \n QUEUE.TAKE q LEFT 600000 DEAD private AFTER 1");
+    let dumped = client.call("DUMP q");
+    client.script("ACL SETUSER tenant on nopass +@all ~mine \n AUTH tenant any => OK");
+    client.send_args(&[b"RESTORE", &b"mine"[..], b"0", dumped.as_bytes().unwrap()]);
+    client.expect("NOPERM ...");
 }
 
 #[test]

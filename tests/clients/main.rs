@@ -97,6 +97,23 @@ fn the_node_examples_finish_their_jobs() {
 }
 
 #[test]
+fn workers_in_three_languages_acknowledge_retry_and_bury_jobs() {
+    for (interpreter, extension) in [("php", "php"), ("node", "js"), ("python3", "py")] {
+        let mut server = Server::start();
+        let worker = format!("{interpreter} examples/queues/leases.{extension}");
+        let expected = [
+            "sent to ada@example.com",
+            "attempt 1: no such address: nobody",
+            "attempt 2: no such address: nobody",
+            "sent to lin@example.com",
+        ];
+        assert_eq!(run(&mut server, &worker), expected);
+        let mut client = server.client();
+        client.script("BRPOP mail:dead 0 => [mail:dead, nobody] \n EXISTS mail => 0");
+    }
+}
+
+#[test]
 fn what_a_php_handler_queues_reaches_its_worker_even_after_a_crash() {
     let mut server = Server::start();
     let web_port = Port::reserve();

@@ -4,6 +4,7 @@ mod crashes;
 mod damage;
 #[cfg(target_os = "linux")]
 mod full_disk;
+mod leases;
 mod modes;
 mod snapshots;
 

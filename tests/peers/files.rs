@@ -87,6 +87,33 @@ fn dumps_move_in_and_out() {
 }
 
 #[test]
+fn a_peer_finds_leased_and_delayed_elements_back_in_their_list() {
+    let source = Server::start();
+    let mut client = source.client();
+    client.script(
+        r#"RPUSH q a b c d e f
+           QUEUE.TAKE q LEFT 600000 COUNT 2
+           QUEUE.TAKE q RIGHT 600000 COUNT 2 DEAD dead AFTER 1
+           RPUSH later x
+           EVAL "local job = redis.call('QUEUE.TAKE', 'later', 'LEFT', 600000)[1] return redis.call('QUEUE.NACK', 'later', job[1], 'DELAY', 600000)" 0 => 1
+           SAVE => OK"#,
+    );
+    let warning = "list leases, delays and delivery counts (2 keys)";
+    assert!(source.log().contains(warning));
+    let payload = client.call("DUMP q");
+
+    for peer in PEERS {
+        let mut target = Server::stopped(peer, &[]);
+        fs::copy(source.dir().join("dump.rdb"), target.dir().join("dump.rdb")).unwrap();
+        target.restart();
+        let mut client = target.client();
+        client.script("LRANGE q 0 -1 => [a, b, c, d, e, f] \n LRANGE later 0 -1 => [x]");
+        client.send_args(&[b"RESTORE", &b"r"[..], b"0", payload.as_bytes().unwrap()]);
+        client.expect("ERR DUMP payload version or checksum are wrong");
+    }
+}
+
+#[test]
 fn append_only_folders_move_in_and_win_over_an_older_dump() {
     for (peer, preamble) in PEERS
         .into_iter()

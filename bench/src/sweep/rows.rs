@@ -115,6 +115,11 @@ pub const GROUPS: &[(&str, &str, &[&str])] = &[
         "SORT k:{k} ALPHA DESC LIMIT 0 10",
         "SORT_RO k:{k} ALPHA",
     ]),
+    ("leases", "RPUSH k:{k} {m}{v}; QUEUE.TAKE k:{k} LEFT 100000000", &[
+        "QUEUE.INFO k:{k}",
+        "QUEUE.LEASES k:{k} 0",
+        "RPUSH t:{u} {v}; QUEUE.TAKE t:{u} LEFT 60000; DEL t:{u}",
+    ]),
     ("set", "SADD k:{k} m:{m}; SADD other:{k} m:{m}:x m:{M}", &[
         "SREM k:{k} m:{m}; SADD k:{k} m:{m}",
         "SCARD k:{k}",
@@ -269,10 +274,7 @@ mod tests {
         "queue.ack",
         "queue.apply",
         "queue.extend",
-        "queue.info",
-        "queue.leases",
         "queue.nack",
-        "queue.take",
         "unlinkmatch",
     ];
 

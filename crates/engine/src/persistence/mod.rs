@@ -8,6 +8,8 @@ mod check;
 mod commands;
 mod error;
 mod info;
+#[cfg(test)]
+mod lease_simulation;
 mod load;
 mod manifest;
 mod mode;

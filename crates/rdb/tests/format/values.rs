@@ -1,7 +1,7 @@
 //! Random values, and a description of a value by which two can be compared.
 
 use fastrand::Rng;
-use minium_collections::list::End;
+use minium_collections::list::{End, Terms};
 use minium_collections::stream::{BlockLimits, Group, Idempotence, Retention, StreamId};
 use minium_collections::{
     Collection, Edit, Entry, Expiring, Hash, List, Set, SortedSet, Stream, Tag, ValueType, View,
@@ -18,7 +18,12 @@ pub fn random(rng: &mut Rng, key: &[u8], size: usize, extras: bool) -> Entry {
         let deadline = (extras && rng.bool()).then(|| rng.i64(0..1 << 46));
         match value_type {
             ValueType::String => entry.set_text(&member),
-            ValueType::List => _ = edit::<List>(&mut entry).push(End::Left, &member),
+            ValueType::List => {
+                edit::<List>(&mut entry).push(End::Left, &member);
+                if extras && rng.bool() {
+                    lease(rng, &mut edit(&mut entry));
+                }
+            }
             ValueType::Hash => {
                 edit::<Hash>(&mut entry).insert(&member, &word(rng));
                 edit::<Hash>(&mut entry).set_member_deadline(&member, deadline);
@@ -39,6 +44,21 @@ pub fn random(rng: &mut Rng, key: &[u8], size: usize, extras: bool) -> Entry {
         }
     }
     entry
+}
+
+/// Takes an element, which may then be delayed, given back or left as a dead letter.
+fn lease(rng: &mut Rng, list: &mut Edit<List>) {
+    let terms = Terms {
+        end: if rng.bool() { End::Left } else { End::Right },
+        taken_at: rng.i64(0..1 << 46),
+        deadline: rng.i64(0..),
+        dead: rng.bool().then_some((b"dead", 2)),
+    };
+    let receipt = list.view().next_receipt(terms.taken_at, rng.u64(..));
+    list.lease(terms, receipt, 1, |_, _| {});
+    if rng.bool() {
+        list.fail_lease(receipt, rng.bool().then_some(7));
+    }
 }
 
 fn grow(rng: &mut Rng, stream: &mut Stream, id: StreamId, extras: bool) {
@@ -78,7 +98,7 @@ pub fn edit<T: Collection>(entry: &mut Entry) -> Edit<'_, T> {
 pub fn describe(entry: &Entry) -> Vec<String> {
     match entry.value_type() {
         ValueType::String => vec![text(&entry.text().unwrap())],
-        ValueType::List => entry.view::<List>().unwrap().iter().map(text).collect(),
+        ValueType::List => describe_list(entry.view().unwrap()),
         ValueType::Hash => {
             let hash = entry.view::<Hash>().unwrap();
             let fields = hash.iter();
@@ -95,6 +115,21 @@ pub fn describe(entry: &Entry) -> Vec<String> {
         }
         ValueType::Stream => describe_stream(entry.view::<Stream>().unwrap().stream()),
     }
+}
+
+fn describe_list(list: View<List>) -> Vec<String> {
+    let mut lines: Vec<_> = list.iter().map(text).collect();
+    if let Some(ledger) = list.ledger() {
+        for (stage, receipt, held) in ledger.iter() {
+            let state = (stage, receipt, &held.lease);
+            lines.push(format!("{} {state:?}", text(&held.element)));
+        }
+        lines.extend(ledger.returned().map(|returned| format!("{returned:?}")));
+        if !ledger.is_blank() {
+            lines.push(ledger.redeliveries().to_string());
+        }
+    }
+    lines
 }
 
 fn describe_stream(stream: &Stream) -> Vec<String> {
