@@ -44,6 +44,7 @@ pub fn start_log(settings: &Settings) -> anyhow::Result<()> {
     // Complaining that a message cannot be written, as on a full disk, would itself panic.
     tracing_subscriber::fmt()
         .with_target(false)
+        .with_ansi(false)
         .log_internal_errors(false)
         .with_max_level(LevelFilter::DEBUG)
         .with_writer(writer.with_filter(|message| LogLevel::admits(*message.level())))

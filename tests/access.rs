@@ -120,6 +120,7 @@ fn passwords_reach_neither_the_slow_log_nor_monitors() {
     monitor.check("MONITOR", "OK");
     client.script(
         "CONFIG SET requirepass hunter2
+         CONFIG SET requirepas hunter2 => ERR Unknown option...
          ACL SETUSER ann on >hunter2 +@all
          AUTH hunter2
          HELLO 2 AUTH ann hunter2",
@@ -207,6 +208,6 @@ fn features_that_are_absent_are_refused_by_name() {
          READONLY => ERR This instance has cluster support disabled
          MODULE LIST => []
          MODULE LOAD x.so => ERR MODULE command not allowed...
-         ACL SETUSER ann -debug -module -cluster => OK",
+         ACL SETUSER ann -debug -module +cluster|info -cluster|reset => OK",
     );
 }

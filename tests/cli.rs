@@ -90,3 +90,11 @@ fn a_url_gives_the_user_the_password_and_the_database() {
         "{said}"
     );
 }
+
+#[test]
+fn reports_are_shown_as_lines_and_values_stay_quoted() {
+    let server = Server::start();
+    let input = "INFO cluster\nECHO \"# a\\r\\n\"";
+    let (_, said) = cli(&["-u", &server.url(), "--no-raw"], input);
+    assert_eq!(said, "# Cluster\ncluster_enabled:0\n\"# a\\r\\n\"\n");
+}

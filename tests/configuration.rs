@@ -31,7 +31,7 @@ fn a_file_reads_as_people_save_it() {
     server.set_flags(&[path.to_str().unwrap(), "--slowlog-max-len", "7"]);
     server.restart();
     server.client().script(
-        "CONFIG GET maxclients => [maxclients, 50]
+        "CONFIG GET MaxClients => [MaxClients, 50]
          CONFIG GET save => [save, 900 1 60 100]
          CONFIG GET proto-max-bulk-len => [proto-max-bulk-len, 2097152]
          CONFIG GET notify-keyspace-events => [notify-keyspace-events, xE]
@@ -40,6 +40,14 @@ fn a_file_reads_as_people_save_it() {
          CONFIG SET hz 30",
     );
     assert_eq!(server.log().matches("have no effect: hz").count(), 1);
+}
+
+#[test]
+fn a_flag_can_include_a_file() {
+    let (mut server, path) = configured("timeout 70");
+    server.set_flags(&["--include", path.to_str().unwrap()]);
+    server.restart();
+    server.client().check("CONFIG GET timeout", "[timeout, 70]");
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! The slow log, MONITOR, statistics and client-side caching.
 
-use minium_testkit::Server;
+use minium_testkit::{Server, eventually};
 
 #[test]
 fn the_slow_log_keeps_the_latest_commands_abridged() {
@@ -142,4 +142,23 @@ fn keys_with_expiring_members_are_counted() {
     }
     client.script("HPEXPIRE h 1 FIELDS 1 a");
     client.await_info("db0", "keys=2,expires=0,avg_ttl=0,subexpiry=0");
+}
+
+#[test]
+fn command_docs_give_the_arguments_that_clients_hint_at() {
+    Server::start().client().script(
+        "COMMAND DOCS del => [del, [..., arguments, [[name, key, type, key, flags, [multiple], display_text, key]]]]
+         COMMAND DOCS linsert => [...oneof, arguments, [[...BEFORE], [...AFTER]]], [name, pivot, ...]
+         COMMAND DOCS getex => [...oneof, flags, [optional], arguments, [[name, ex, type, block, ...token, PERSIST]]]]]]
+         COMMAND DOCS => [acl, ...]",
+    );
+}
+
+#[test]
+fn replies_that_have_been_read_no_longer_count_as_a_clients_memory() {
+    let server = Server::start();
+    let (mut reader, mut admin) = (server.client(), server.client());
+    let list = format!("CLIENT LIST ID {}", reader.int("CLIENT ID"));
+    reader.script("SETRANGE k 500000 x\nGET k");
+    eventually(|| admin.text(&list).contains(" omem=0 "));
 }

@@ -1,5 +1,7 @@
 //! Replies as text.
 
+use std::io::{self, Write};
+
 use minium_resp::Value;
 use minium_text::parse_float;
 use serde_json::{Value as Json, json};
@@ -7,14 +9,50 @@ use serde_json::{Value as Json, json};
 #[derive(Clone, Copy)]
 pub(crate) enum Format {
     Readable,
+    /// Like `Readable`, but a string is lines of text.
+    Report,
     Raw,
     Json,
 }
 
+/// The commands that reply with lines of text, which RESP2 cannot tell from a value.
+const REPORTS: [&str; 8] = [
+    "info",
+    "lolwut",
+    "client info",
+    "client list",
+    "latency doctor",
+    "latency graph",
+    "memory doctor",
+    "memory malloc-stats",
+];
+
 impl Format {
-    pub(crate) fn render(self, reply: &Value) -> Vec<u8> {
+    pub(crate) fn for_command(self, words: &[Vec<u8>]) -> Self {
+        let is_named = |name: &&str| {
+            let mut typed = words.iter();
+            name.split(' ').all(|part| {
+                typed
+                    .next()
+                    .is_some_and(|word| word.eq_ignore_ascii_case(part.as_bytes()))
+            })
+        };
         match self {
-            Self::Readable => readable(reply).into_bytes(),
+            Self::Readable if REPORTS.iter().any(is_named) => Self::Report,
+            other => other,
+        }
+    }
+
+    pub(crate) fn print(self, reply: &Value) -> io::Result<()> {
+        let mut text = self.render(reply);
+        text.push(b'\n');
+        io::stdout().write_all(&text)
+    }
+
+    fn render(self, reply: &Value) -> Vec<u8> {
+        match self {
+            Self::Report if let Value::Bulk(text) = reply => report(text).into_bytes(),
+            Self::Readable | Self::Report => readable(reply).into_bytes(),
             Self::Raw => raw(reply),
             Self::Json => to_json(reply).to_string().into_bytes(),
         }
@@ -31,21 +69,8 @@ fn readable(reply: &Value) -> String {
         Value::BigNumber(_) => format!("(big number) {}", text()),
         Value::Boolean(value) => format!("({value})"),
         Value::Null | Value::NullBulk | Value::NullArray => "(nil)".into(),
-        // INFO starts with a heading.
-        Value::Bulk(bytes) if !(bytes.starts_with(b"# ") && bytes.ends_with(b"\r\n")) => {
-            format!("\"{}\"", printable(bytes, "\"\\"))
-        }
-        Value::Bulk(_) | Value::Verbatim(_) => {
-            let lines = reply
-                .as_bytes()
-                .unwrap_or_default()
-                .trim_ascii_end()
-                .split(|&byte| byte == b'\n');
-            lines
-                .map(|line| printable(line.trim_ascii_end(), ""))
-                .collect::<Vec<_>>()
-                .join("\n")
-        }
+        Value::Bulk(bytes) => format!("\"{}\"", printable(bytes, "\"\\")),
+        Value::Verbatim(_) => report(reply.as_bytes().unwrap_or_default()),
         Value::Array(all) | Value::Push(all) => numbered(')', all.iter().map(readable)),
         Value::Set(all) => numbered('~', all.iter().map(readable)),
         Value::Map(pairs) => numbered(
@@ -55,6 +80,12 @@ fn readable(reply: &Value) -> String {
                 .map(|(key, value)| hang(&format!("{} => ", readable(key)), &readable(value))),
         ),
     }
+}
+
+fn report(text: &[u8]) -> String {
+    let lines = text.trim_ascii_end().split(|&byte| byte == b'\n');
+    let lines = lines.map(|line| printable(line.trim_ascii_end(), ""));
+    lines.collect::<Vec<_>>().join("\n")
 }
 
 fn numbered(marker: char, items: impl ExactSizeIterator<Item = String>) -> String {

@@ -7,7 +7,7 @@ mod editor;
 mod format;
 
 use std::ffi::OsString;
-use std::io::{self, BufRead, IsTerminal, Write};
+use std::io::{self, BufRead, IsTerminal};
 use std::os::unix::ffi::OsStringExt;
 
 use anyhow::{Context, Result};
@@ -90,16 +90,17 @@ impl Session {
         let Some(name) = words.first().map(|name| name.to_ascii_lowercase()) else {
             return Ok(true);
         };
+        let format = self.format.for_command(words);
         self.connection.send(words)?;
         let is_about_subscriptions = name.ends_with(b"subscribe");
         let reply = loop {
             match self.connection.read() {
-                Ok(push @ Value::Push(_)) if !is_about_subscriptions => self.print(&push)?,
+                Ok(push @ Value::Push(_)) if !is_about_subscriptions => format.print(&push)?,
                 Err(_) if name == b"shutdown" => return Ok(true),
                 reply => break reply?,
             }
         };
-        self.print(&reply)?;
+        format.print(&reply)?;
         if matches!(reply, Value::Error(_)) {
             return Ok(false);
         }
@@ -107,13 +108,10 @@ impl Session {
             self.connection.note_success(&name, &words[1..]);
         }
         // Each channel is confirmed on its own.
-        for _ in words
-            .iter()
-            .skip(2)
-            .filter(|_| name.ends_with(b"unsubscribe"))
-        {
-            let confirmation = self.connection.read()?;
-            self.print(&confirmation)?;
+        if name.ends_with(b"unsubscribe") && reply.as_slice().is_some() {
+            for _ in 2..words.len() {
+                format.print(&self.connection.read()?)?;
+            }
         }
 
         let keeps_listening =
@@ -123,13 +121,7 @@ impl Session {
         }
         loop {
             let message = self.connection.read()?;
-            self.print(&message)?;
+            format.print(&message)?;
         }
-    }
-
-    fn print(&self, reply: &Value) -> io::Result<()> {
-        let mut text = self.format.render(reply);
-        text.push(b'\n');
-        io::stdout().write_all(&text)
     }
 }

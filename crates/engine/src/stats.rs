@@ -48,6 +48,9 @@ pub(crate) struct ThreadStats {
     pub(crate) rejected_connections: Counter,
     pub(crate) input_limit_drops: Counter,
     pub(crate) output_limit_drops: Counter,
+    pub(crate) loop_turns: Counter,
+    pub(crate) reads: Counter,
+    pub(crate) writes: Counter,
     pub(crate) input_bytes: Counter,
     pub(crate) output_bytes: Counter,
     pub(crate) evicted_clients: Counter,
@@ -64,6 +67,18 @@ impl ThreadStats {
                 .collect(),
             ..Self::default()
         }
+    }
+
+    #[inline]
+    pub(crate) fn count_read(&self, bytes: usize) {
+        self.reads.add(1);
+        self.input_bytes.add(bytes as u64);
+    }
+
+    #[inline]
+    pub(crate) fn count_write(&self, bytes: usize) {
+        self.writes.add(1);
+        self.output_bytes.add(bytes as u64);
     }
 
     pub(crate) fn count_error(&self, message: &[u8]) {
@@ -97,6 +112,9 @@ impl ThreadStats {
             &self.rejected_connections,
             &self.input_limit_drops,
             &self.output_limit_drops,
+            &self.loop_turns,
+            &self.reads,
+            &self.writes,
             &self.input_bytes,
             &self.output_bytes,
             &self.evicted_clients,

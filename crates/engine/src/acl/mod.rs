@@ -54,6 +54,11 @@ impl Acl {
             && (default_user.needs_no_password || !default_user.accepts(password))
         {
             tracing::warn!("requirepass is overridden by the ACL rules of the default user");
+        } else if default_user.enabled
+            && default_user.needs_no_password
+            && !settings.aclfile.as_os_str().is_empty()
+        {
+            tracing::warn!("The ACL file leaves the default user on, with no password");
         }
         *self.users.lock() = users;
         Ok(())

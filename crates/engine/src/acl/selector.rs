@@ -300,9 +300,10 @@ impl Selector {
     }
 
     fn add_first_argument(&mut self, allow: bool, name: &str) -> Result<(), &'static str> {
+        // In Redis `CLUSTER` has subcommands, which rules may deny. Here all of it is refused.
         let (command, word) = name
             .rsplit_once('|')
-            .filter(|_| allow)
+            .filter(|(command, _)| allow || command.eq_ignore_ascii_case("cluster"))
             .ok_or(UNKNOWN_NAME)?;
         let command = TABLE.by_full_name(command.as_bytes()).ok_or(UNKNOWN_NAME)?;
         if command.name_words > 1 {
@@ -314,7 +315,9 @@ impl Selector {
         if !command.subcommands.is_empty() {
             return Err(UNKNOWN_NAME);
         }
-        self.first_arguments.push((command.id, word.into()));
+        let granted = (command.id, word.to_ascii_lowercase());
+        self.first_arguments.retain(|earlier| *earlier != granted);
+        self.first_arguments.extend(allow.then_some(granted));
         Ok(())
     }
 }

@@ -31,16 +31,16 @@ impl Pause {
         command: &Command,
         argv: Argv,
     ) -> bool {
-        let has_effects = |command: &Command, argv| {
-            command.has(Flags::WRITE)
-                || (command.has(Flags::MAY_REPLICATE)
-                    && !server.scripting.runs_without_effects(command, argv))
+        let records = |command: &Command, argv| {
+            command.has(Flags::MAY_REPLICATE)
+                && !server.scripting.runs_without_effects(command, argv)
         };
         let mut queued = client.queue.iter().flat_map(|queue| queue.iter());
         self.scope == Scope::All
-            || has_effects(command, argv)
+            || client.flags_of(command).contains(Flags::WRITE)
+            || records(command, argv)
             || (command.spec.name == "exec"
-                && queued.any(|(command, argv, _)| has_effects(command, argv)))
+                && queued.any(|(command, argv, _)| records(command, argv)))
     }
 }
 

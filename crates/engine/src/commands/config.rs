@@ -15,17 +15,22 @@ use crate::settings::{Setting, rewrite};
 fn get(call: &mut Call, args: &mut Args, reply: &mut Reply) -> Result {
     let settings = call.server().settings.current();
     let mut found = BTreeMap::new();
-    for pattern in args.rest().map(<[u8]>::to_ascii_lowercase) {
+    for asked in args.rest() {
+        let pattern = asked.to_ascii_lowercase();
         for setting in Setting::all() {
-            let names = setting
-                .names()
-                .filter(|name| glob::matches(&pattern, name.as_bytes()));
-            found.extend(names.map(|name| (name, setting.get(&settings))));
+            for name in setting.names().map(String::into_bytes) {
+                if glob::matches(&pattern, &name) {
+                    // A name that was asked for in full comes back as it was spelled.
+                    let shown = if name == pattern { asked } else { &name }.to_vec();
+                    found.entry(name).or_insert((shown, setting.get(&settings)));
+                }
+            }
         }
     }
     reply.map(found.len());
-    for (name, value) in found {
-        reply.field(&name).bulk(value);
+    for (name, value) in found.into_values() {
+        reply.bulk(name);
+        reply.bulk(value);
     }
     Ok(())
 }

@@ -5,6 +5,7 @@ use minium_commands::prelude::*;
 use minium_commands::{Categories, Flags, KeyAccess, KeySpec, Spec, Word};
 use minium_text::glob;
 
+use super::syntax;
 use crate::executor::Call;
 use crate::table::{Command, TABLE};
 
@@ -54,7 +55,7 @@ fn info(_: &mut Call, args: &mut Args, reply: &mut Reply) -> Result {
     Ok(())
 }
 
-/// Returns the summaries of all commands, or of the named ones.
+/// Returns the summaries and arguments of all commands, or of the named ones.
 #[command(server, name = "command|docs", arity = -2, loading, stale, acl = connection, syntax = "[name ...]")]
 fn docs(_: &mut Call, args: &mut Args, reply: &mut Reply) -> Result {
     document(named_or_all(args).into_iter().flatten().collect(), reply);
@@ -149,16 +150,22 @@ fn named_or_all(args: &mut Args) -> Vec<Option<&'static Command>> {
 fn document(commands: Vec<&Command>, reply: &mut Reply) {
     reply.map(commands.len());
     for command in commands {
+        let (has_subcommands, arguments) = (
+            !command.subcommands.is_empty(),
+            syntax::parse(command.spec.syntax),
+        );
         reply
             .field(command.spec.name)
-            .map(2 + usize::from(!command.subcommands.is_empty()));
+            .map(2 + usize::from(has_subcommands || !arguments.is_empty()));
         reply.field("summary").bulk(command.spec.summary);
         reply.field("group").bulk(command.spec.group.name);
-        if !command.subcommands.is_empty() {
+        if has_subcommands {
             document(
                 command.subcommands.iter().collect(),
                 reply.field("subcommands"),
             );
+        } else if !arguments.is_empty() {
+            syntax::describe(&arguments, reply.field("arguments"));
         }
     }
 }

@@ -7,6 +7,7 @@ mod connection;
 mod introspection;
 mod other_clients;
 mod server;
+mod syntax;
 mod transaction;
 mod unlink_match;
 

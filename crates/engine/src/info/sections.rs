@@ -114,6 +114,18 @@ pub(super) fn stats(call: &mut Call, report: &mut Report) {
         "total_net_output_bytes",
         server.total(|stats| stats.output_bytes.get()),
     );
+    report.field(
+        "total_reads_processed",
+        server.total(|stats| stats.reads.get()),
+    );
+    report.field(
+        "total_writes_processed",
+        server.total(|stats| stats.writes.get()),
+    );
+    report.field(
+        "eventloop_cycles",
+        server.total(|stats| stats.loop_turns.get()),
+    );
     let [commands, input, output] = server.rates.per_second();
     report.field("instantaneous_ops_per_sec", commands as u64);
     report.field(
@@ -182,12 +194,15 @@ pub(super) fn replication(call: &mut Call, report: &mut Report) {
 }
 
 pub(super) fn cpu(_: &mut Call, report: &mut Report) {
-    let Ok(usage) = getrusage(UsageWho::RUSAGE_SELF) else {
+    let [Ok(own), Ok(children)] = [UsageWho::RUSAGE_SELF, UsageWho::RUSAGE_CHILDREN].map(getrusage)
+    else {
         return;
     };
     for (name, time) in [
-        ("used_cpu_sys", usage.system_time()),
-        ("used_cpu_user", usage.user_time()),
+        ("used_cpu_sys", own.system_time()),
+        ("used_cpu_user", own.user_time()),
+        ("used_cpu_sys_children", children.system_time()),
+        ("used_cpu_user_children", children.user_time()),
     ] {
         report.field(
             name,

@@ -26,9 +26,10 @@ pub(super) fn redacted<'a>(
             "command|getkeys" | "command|getkeysandflags" => position >= 3,
             "hello" => follows("AUTH", 1) || follows("AUTH", 2),
             "migrate" => follows("AUTH", 1) || follows("AUTH2", 1) || follows("AUTH2", 2),
-            "config|set" if position % 2 == 1 => {
+            "config|set" if position > 1 && position % 2 == 1 => {
                 let setting = before(1).and_then(|name| Setting::named(str::from_utf8(name).ok()?));
-                setting.is_some_and(|setting| setting.is_secret)
+                // An unknown name may be a secret one, misspelled.
+                setting.is_none_or(|setting| setting.is_secret)
             }
             _ => false,
         };

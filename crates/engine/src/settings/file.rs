@@ -18,6 +18,7 @@ const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 pub struct Source<'a> {
     settings: &'a mut Settings,
     has_save_rules: bool,
+    open_files: usize,
 }
 
 impl<'a> Source<'a> {
@@ -25,11 +26,17 @@ impl<'a> Source<'a> {
         Self {
             settings,
             has_save_rules: false,
+            open_files: 0,
         }
     }
 
     /// Applies the words of a line, or those after a flag.
     pub fn set(&mut self, name: &str, words: &[String]) -> Result<(), String> {
+        if name.eq_ignore_ascii_case("include") {
+            let pattern = only_word(words).map_err(|reason| format!("{name}: {reason}"))?;
+            // As in Redis, it starts at the `dir` of the lines before it.
+            return self.include(&self.settings.dir.join(pattern));
+        }
         let setting = Setting::named(name).ok_or_else(|| unknown(name))?;
         if words.is_empty() && setting.field != "save" {
             return Err(format!("{name} needs a value"));
@@ -57,49 +64,41 @@ impl<'a> Source<'a> {
     /// The error names the file and the line.
     pub fn read_file(&mut self, path: &Path) -> Result<(), String> {
         self.settings.file = std::path::absolute(path).ok();
-        self.read_nested(path, 0)
+        self.read_nested(path)
     }
 
-    fn read_nested(&mut self, path: &Path, depth: usize) -> Result<(), String> {
+    fn read_nested(&mut self, path: &Path) -> Result<(), String> {
         let text =
             read_text(path).map_err(|error| format!("cannot read {}: {error}", path.display()))?;
-        self.read_lines(path, &text, depth)
+        self.read_lines(path, &text)
     }
 
-    pub(super) fn read_lines(
-        &mut self,
-        path: &Path,
-        text: &[u8],
-        depth: usize,
-    ) -> Result<(), String> {
+    pub(super) fn read_lines(&mut self, path: &Path, text: &[u8]) -> Result<(), String> {
+        self.open_files += 1;
         for (number, line) in (1..).zip(text.split(|&byte| byte == b'\n')) {
-            self.read_line(line, depth)
+            self.read_line(line)
                 .map_err(|reason| format!("{}:{number}: {reason}", path.display()))?;
         }
+        self.open_files -= 1;
         Ok(())
     }
 
-    fn read_line(&mut self, line: &[u8], depth: usize) -> Result<(), String> {
+    fn read_line(&mut self, line: &[u8]) -> Result<(), String> {
         let words = words_of(line)?;
         match words.as_slice() {
             [] => Ok(()),
-            [name, patterns @ ..] if name.eq_ignore_ascii_case("include") => {
-                let pattern = only_word(patterns).map_err(|reason| format!("{name}: {reason}"))?;
-                // As in Redis, it starts at the `dir` of the lines before it.
-                self.include(&self.settings.dir.join(pattern), depth + 1)
-            }
             [name, words @ ..] => self.set(name, words),
         }
     }
 
     /// The last part of the path may be a glob pattern.
-    fn include(&mut self, path: &Path, depth: usize) -> Result<(), String> {
-        if depth > MAX_INCLUDE_DEPTH {
+    fn include(&mut self, path: &Path) -> Result<(), String> {
+        if self.open_files > MAX_INCLUDE_DEPTH {
             return Err(format!("includes nest more than {MAX_INCLUDE_DEPTH} deep"));
         }
         let pattern = path.file_name().unwrap_or_default().as_encoded_bytes();
         if glob::literal_prefix(pattern) == pattern {
-            return self.read_nested(path, depth);
+            return self.read_nested(path);
         }
         let folder = path.with_file_name(".");
         let entries =
@@ -110,9 +109,7 @@ impl<'a> Source<'a> {
             .filter(|entry| glob::matches(pattern, entry.file_name().as_encoded_bytes()))
             .map(fs::DirEntry::path)
             .collect();
-        matching
-            .iter()
-            .try_for_each(|path| self.read_nested(path, depth))
+        matching.iter().try_for_each(|path| self.read_nested(path))
     }
 }
 

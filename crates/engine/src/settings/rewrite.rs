@@ -65,7 +65,7 @@ pub(crate) fn replace_lines(path: &Path, lines: &[Vec<u8>]) -> io::Result<()> {
 
 fn load(path: &Path, lines: &[Vec<u8>]) -> io::Result<Settings> {
     let mut settings = Settings::default();
-    let read = Source::new(&mut settings).read_lines(path, &lines.join(&b'\n'), 0);
+    let read = Source::new(&mut settings).read_lines(path, &lines.join(&b'\n'));
     read.map(|()| settings).map_err(io::Error::other)
 }
 

@@ -115,6 +115,7 @@ impl<'s> Worker<'s> {
 
     fn turn(&mut self, timeout: Option<Duration>) -> io::Result<()> {
         self.driver.poll(timeout)?;
+        self.stats.loop_turns.add(1);
         let mut due = mem::take(&mut self.runnable);
         (self.has_work, self.fresh_output_bytes) = (false, 0);
         self.mailbox.collect(&mut due);
@@ -168,7 +169,7 @@ impl<'s> Worker<'s> {
         match event {
             Event::Accepted(id, peer) => self.accept(id, *peer),
             Event::Received(id, chunk) => {
-                self.stats.input_bytes.add(chunk.len() as u64);
+                self.stats.count_read(chunk.len());
                 match &mut self.slots[id] {
                     Slot::Running { received, .. } => received.extend_from_slice(&chunk),
                     _ => self.run_session(id, &chunk),
@@ -369,7 +370,7 @@ impl<'s> Worker<'s> {
             };
             if let Some((_, mut held, _)) = connection.held.take_if(|(offset, ..)| *offset <= safe)
             {
-                self.stats.output_bytes.add(held.len() as u64);
+                self.stats.count_write(held.len());
                 self.driver.send(id, &mut held);
             }
             let output = &mut connection.session.output;
@@ -386,7 +387,7 @@ impl<'s> Worker<'s> {
             connection.unflushed = false;
             let mut output = mem::take(output);
             if !output.is_empty() {
-                self.stats.output_bytes.add(output.len() as u64);
+                self.stats.count_write(output.len());
                 self.driver.send(id, &mut output);
             }
             if self.spare_buffers.len() < MAX_SPARE_BUFFERS
