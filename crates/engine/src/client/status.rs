@@ -10,6 +10,8 @@ use crate::pubsub::Topic;
 use crate::settings::choices;
 use crate::table::Command;
 
+const MIN_BACKLOG_BYTES: usize = 64 * 1024;
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Kind {
     #[default]
@@ -40,6 +42,17 @@ pub(crate) struct Traffic {
     pub(crate) commands: u64,
     pub(crate) held_input_bytes: usize,
     pub(crate) unread_output_bytes: usize,
+}
+
+impl Traffic {
+    /// Unread output worth reporting. A worker learns when that has left, but not when a little has.
+    #[inline]
+    pub(crate) fn backlog_bytes(&self) -> usize {
+        match self.unread_output_bytes {
+            ..MIN_BACKLOG_BYTES => 0,
+            bytes => bytes,
+        }
+    }
 }
 
 #[derive(Clone, Default)]
@@ -117,9 +130,7 @@ impl Client {
 
 impl Status {
     pub(crate) fn memory_bytes(&self) -> usize {
-        size_of::<(Client, Handle)>()
-            + self.traffic.held_input_bytes
-            + self.traffic.unread_output_bytes
+        size_of::<(Client, Handle)>() + self.traffic.held_input_bytes + self.traffic.backlog_bytes()
     }
 }
 
@@ -160,7 +171,7 @@ impl Handle {
             (now - traffic.last_active.max(self.connected_at)).max(0) / 1000,
             if flags.is_empty() { "N" } else { &flags },
             traffic.held_input_bytes.saturating_sub(multi_bytes),
-            traffic.unread_output_bytes,
+            traffic.backlog_bytes(),
             status.memory_bytes(),
             status
                 .last_command

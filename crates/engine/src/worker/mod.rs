@@ -407,6 +407,9 @@ impl<'s> Worker<'s> {
                         self.forget(id, *connection);
                     }
                 }
+                _ if connection.session.client.traffic.backlog_bytes() > 0 => {
+                    self.driver.watch_drain(id)
+                }
                 _ => {}
             }
         }
