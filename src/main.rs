@@ -2,6 +2,7 @@
 
 #![forbid(unsafe_code)]
 
+mod console;
 mod flags;
 mod process;
 
@@ -17,6 +18,7 @@ use sd_notify::NotifyState;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
 use signal_hook::iterator::Signals;
 
+use crate::console::Console;
 use crate::flags::Action;
 
 #[global_allocator]
@@ -62,8 +64,7 @@ fn serve(settings: &Settings) -> anyhow::Result<()> {
         signal_hook::flag::register(ignored, Arc::default()).context("cannot handle signals")?;
     }
 
-    let server =
-        Server::start(settings.clone()).inspect_err(|error| process::tell_parent(Some(error)))?;
+    let server = start(settings).inspect_err(|error| process::tell_parent(Some(error)))?;
     let _pid_file = process::PidFile::create(settings);
     process::tell_parent(None);
     let signalled = Arc::clone(&server);
@@ -77,6 +78,13 @@ fn serve(settings: &Settings) -> anyhow::Result<()> {
     // Freeing every key one by one would only delay the exit.
     std::mem::forget(server);
     Ok(())
+}
+
+fn start(settings: &Settings) -> anyhow::Result<Arc<Server>> {
+    let console = Console::bind(settings)?;
+    let server = Server::start(settings.clone())?;
+    console.serve(&server)?;
+    Ok(server)
 }
 
 fn command_help() -> Vec<CommandHelp> {

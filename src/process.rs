@@ -83,12 +83,12 @@ pub fn start_in_background() -> anyhow::Result<()> {
 }
 
 /// Lets the parent of a server in the background exit, with `failure` if there is one.
-pub fn tell_parent(failure: Option<&dyn std::error::Error>) {
+pub fn tell_parent(failure: Option<&anyhow::Error>) {
     let tell = || {
         let mut parent = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
         parent.write_all(
             failure
-                .map_or(STARTED.into(), ToString::to_string)
+                .map_or(STARTED.into(), |error| format!("{error:#}"))
                 .as_bytes(),
         )?;
         parent.shutdown(Shutdown::Write)

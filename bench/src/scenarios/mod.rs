@@ -1,5 +1,6 @@
 //! Measurements that need more than a workload. In every one, less is better.
 
+mod console;
 mod durability;
 mod messaging;
 mod operation;
@@ -31,6 +32,7 @@ const GROUPS: &[(&str, &[Scenario])] = &[
     ("messaging", messaging::SCENARIOS),
     ("operation", operation::SCENARIOS),
     ("replication", replication::SCENARIOS),
+    ("console", console::SCENARIOS),
 ];
 
 const CPU: &str = "server CPU a command, ns";

@@ -275,6 +275,7 @@ mod tests {
         "queue.apply",
         "queue.extend",
         "queue.nack",
+        "scansizes",
         "unlinkmatch",
     ];
 

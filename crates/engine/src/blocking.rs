@@ -3,6 +3,7 @@
 //! Whoever changes an awaited key runs the waiters' commands again, first come first served,
 //! inside its own transaction. So nobody else can take the element in between.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 
@@ -15,7 +16,7 @@ use parking_lot::Mutex;
 
 use crate::Server;
 use crate::client::{Client, Handle};
-use crate::executor::Executor;
+use crate::executor::{Call, Executor};
 use crate::table::{Command, Handler};
 
 #[derive(Default)]
@@ -349,4 +350,32 @@ impl Executor<'_> {
         }
         true
     }
+}
+
+/// Counts the clients that are blocked on each key that the user may read, by the type they await.
+#[command(server, arity = 1, readonly, acl = keyspace)]
+fn waiters(call: &mut Call, args: &mut Args, reply: &mut Reply) -> Result {
+    let (permit, name) = (call.client.login.key_permit(), args.spec().name);
+    let may_read = |key: &[u8]| permit.as_ref().is_none_or(|user| user.may_read(name, key));
+    let waiters: Vec<_> = (call.server().clients.all().iter())
+        .filter_map(|handle| handle.status.lock().waiter.as_ref()?.upgrade())
+        .collect();
+
+    let mut counts = BTreeMap::<_, usize>::new();
+    for awaited in waiters.iter().filter_map(|waiter| waiter.keys.as_ref()) {
+        for key in awaited.keys.iter().filter(|key| key.db == call.client.db) {
+            let line = (key.key().to_vec(), awaited.value_type.name());
+            *counts.entry(line).or_default() += 1;
+        }
+    }
+    counts.retain(|(key, _), _| may_read(key));
+
+    reply.array(counts.len());
+    for ((key, type_name), count) in counts {
+        reply.array(3);
+        reply.bulk(key);
+        reply.status(type_name);
+        reply.count(count);
+    }
+    Ok(())
 }

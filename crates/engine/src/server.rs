@@ -7,7 +7,7 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use minium_keyspace::{Clock, Keyspace};
-use minium_net::TlsServer;
+use minium_net::{Entrance, TlsServer};
 use parking_lot::{Condvar, Mutex};
 
 use crate::acl::Acl;
@@ -65,6 +65,7 @@ pub struct Server {
     pub(crate) run_id: String,
     pub(crate) driver_name: &'static str,
     pub(crate) tls: Option<TlsServer>,
+    entrance: Option<Entrance>,
     mailboxes: Vec<Arc<Mailbox>>,
     threads: Mutex<Vec<JoinHandle<()>>>,
     stopping: AtomicBool,
@@ -90,6 +91,7 @@ impl Server {
             .collect();
         let server = Arc::new(Self {
             tls,
+            entrance: Some(seeds[0].entrance()),
             ..Self::new(
                 settings,
                 Clock::system(),
@@ -157,11 +159,22 @@ impl Server {
             run_id: random_id(),
             driver_name,
             tls: None,
+            entrance: None,
             mailboxes,
             threads: Mutex::default(),
             stopping: AtomicBool::new(false),
             stop_signal: Default::default(),
         }
+    }
+
+    /// The way in for clients that come through a gateway in this process.
+    pub fn entrance(&self) -> Option<Entrance> {
+        self.entrance.clone()
+    }
+
+    /// The TLS of `tls-port`. It follows later changes to the settings.
+    pub fn tls(&self) -> Option<TlsServer> {
+        self.tls.clone()
     }
 
     /// Asks every thread to finish.

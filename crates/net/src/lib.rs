@@ -8,6 +8,7 @@ mod backend;
 mod buffers;
 mod connections;
 mod driver;
+mod entrance;
 mod event_loop;
 mod listener;
 mod readiness;
@@ -18,6 +19,7 @@ mod tls;
 mod uring;
 
 pub use driver::{Chunk, ConnectionId, Driver, Event, Peer, Waker};
+pub use entrance::Entrance;
 pub use listener::Listener;
 pub use seed::{DriverKind, DriverSeed, drivers};
 pub use stream::{Interrupter, Stream};

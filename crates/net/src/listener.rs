@@ -2,7 +2,7 @@
 
 use std::fs::{self, Permissions};
 use std::io::{self, ErrorKind};
-use std::net::SocketAddr;
+use std::net::{SocketAddr, TcpListener};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 use std::os::unix::fs::{FileTypeExt, PermissionsExt};
 use std::os::unix::net::UnixStream;
@@ -38,6 +38,17 @@ pub(crate) struct Arrival {
 impl Listener {
     /// Listens on `address`, and fails if anyone else does. An IPv6 address serves IPv6 only.
     pub fn tcp(address: SocketAddr, backlog: u32) -> io::Result<Self> {
+        let socket = Socket::from(Self::blocking_tcp(address, backlog)?);
+        socket.set_nonblocking(true)?;
+        Ok(Self {
+            socket,
+            path: None,
+            tls: None,
+        })
+    }
+
+    /// The same for a thread that accepts by itself.
+    pub fn blocking_tcp(address: SocketAddr, backlog: u32) -> io::Result<TcpListener> {
         let socket = Socket::new(Domain::for_address(address), Type::STREAM, None)?;
         socket.set_reuse_address(true)?;
         if address.is_ipv6() {
@@ -47,14 +58,9 @@ impl Listener {
         socket.set_tcp_nodelay(true)?;
         keep_alive(&socket, KEEPALIVE)?;
 
-        socket.set_nonblocking(true)?;
         socket.bind(&address.into())?;
         socket.listen(backlog.try_into().unwrap_or(i32::MAX))?;
-        Ok(Self {
-            socket,
-            path: None,
-            tls: None,
-        })
+        Ok(socket.into())
     }
 
     /// Listens at `path`, replacing a socket that nobody listens on any more.

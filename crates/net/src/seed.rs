@@ -5,7 +5,7 @@ use std::io;
 use crate::backend::Backend;
 use crate::event_loop::EventLoop;
 use crate::readiness::Readiness;
-use crate::{Driver, Listener, Stream, Waker};
+use crate::{Driver, Entrance, Listener, Stream, Waker};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum DriverKind {
@@ -33,6 +33,10 @@ impl DriverSeed {
     pub fn adopt(&self, stream: Stream) -> io::Result<()> {
         self.0.door().admit(stream.into_arrival()?);
         Ok(())
+    }
+
+    pub fn entrance(&self) -> Entrance {
+        Entrance(self.0.door().clone())
     }
 
     /// Ties the driver to the calling thread.

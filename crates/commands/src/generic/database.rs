@@ -2,9 +2,10 @@
 
 use std::ops::Range;
 
+use minium_collections::Entry;
 use minium_keyspace::Db;
 use minium_resp::{Aggregate, Request};
-use minium_text::glob;
+use minium_text::{NumberText, glob};
 
 use crate::prelude::*;
 use crate::scan::{Cursor, ScanOptions, reply_with_page};
@@ -27,6 +28,40 @@ fn keys(txn: &mut Txn, args: &mut Args, reply: &mut Reply) -> Result {
 /// Walks the keys a few at a time.
 #[command(generic, arity = -2, readonly, token, syntax = "cursor [MATCH pattern] [COUNT count] [TYPE type]")]
 fn scan(txn: &mut Txn, args: &mut Args, reply: &mut Reply) -> Result {
+    let mut found = Request::default();
+    let cursor = scan_matching(txn, args, |entry| found.push(entry.key()))?;
+    reply_with_page(reply, cursor, found.argv().iter());
+    Ok(())
+}
+
+/// Walks the keys that the user may read, with their types and sizes, and tells how far it has come.
+#[command(generic, arity = -2, readonly, token, syntax = "cursor [MATCH pattern] [COUNT count] [TYPE type]")]
+fn scansizes(txn: &mut Txn, args: &mut Args, reply: &mut Reply) -> Result {
+    let (permit, name) = (txn.permit.clone(), args.spec().name);
+    let may_read = |key: &[u8]| permit.as_ref().is_none_or(|user| user.may_read(name, key));
+    let (mut keys, mut details) = (Request::default(), Vec::new());
+    let cursor = scan_matching(txn, args, |entry| {
+        if may_read(entry.key()) {
+            keys.push(entry.key());
+            details.push((entry.value_type(), entry.memory_usage()));
+        }
+    })?;
+
+    reply.array(3);
+    reply.bulk(&*NumberText::int(cursor));
+    reply.double(Txn::scan_progress(cursor));
+    reply.array(details.len());
+    for (key, (value_type, bytes)) in keys.argv().iter().zip(details) {
+        reply.array(3);
+        reply.bulk(key);
+        reply.status(value_type.name());
+        reply.count(bytes);
+    }
+    Ok(())
+}
+
+/// Takes the step that the arguments of `SCAN` describe, and returns the next cursor.
+fn scan_matching(txn: &mut Txn, args: &mut Args, mut visit: impl FnMut(&Entry)) -> Result<u64> {
     let Cursor(cursor) = args.parse()?;
     let mut wanted_type: Option<&[u8]> = None;
     let options = ScanOptions::parse(args, |option, args| match option {
@@ -37,17 +72,14 @@ fn scan(txn: &mut Txn, args: &mut Args, reply: &mut Reply) -> Result {
         _ => Err(Error::SYNTAX),
     })?;
 
-    let mut found = Request::default();
-    let cursor = txn.scan(cursor, options.count, |entry| {
+    Ok(txn.scan(cursor, options.count, |entry| {
         let type_name = entry.value_type().name().as_bytes();
         if wanted_type.is_none_or(|wanted| wanted.eq_ignore_ascii_case(type_name))
             && options.matches(entry.key())
         {
-            found.push(entry.key());
+            visit(entry);
         }
-    });
-    reply_with_page(reply, cursor, found.argv().iter());
-    Ok(())
+    }))
 }
 
 /// Returns a key chosen at random.

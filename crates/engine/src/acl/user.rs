@@ -234,6 +234,11 @@ impl KeyPermit for User {
             .any(|selector| selector.allows_every_key(Rights::READ))
     }
 
+    fn may_read(&self, command: &str, key: &[u8]) -> bool {
+        self.selectors_for(command)
+            .any(|selector| selector.allows_key(Rights::READ, key))
+    }
+
     fn may_write(&self, command: &str, key: &[u8]) -> bool {
         self.selectors_for(command)
             .any(|selector| selector.allows_key(Rights::WRITE, key))

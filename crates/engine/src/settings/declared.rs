@@ -71,6 +71,17 @@ settings! {
     /// `systemd` or `no`.
     supervised: Supervisor = "auto", at_startup();
 
+    // Console
+
+    /// The port of the web console, `/metrics` and `/health`. 0 turns them off.
+    console: Integer<0, 65_535> = "0", at_startup();
+    /// The addresses that the console listens on. One that starts with `-` may be missing.
+    console_bind: Addresses = "127.0.0.1 -::1", at_startup();
+    /// The DNS names that the console answers to, besides `localhost` and IP addresses.
+    console_hosts: String = "", at_startup();
+    /// Whether the console speaks HTTPS, with the certificates and rules of `tls-port`.
+    console_tls: bool = "no", at_startup();
+
     // Access
 
     /// Whether other machines are turned away for as long as the default user needs no password.

@@ -74,6 +74,7 @@ impl Default for Policy {
 /// A restricted user's rights over the keys that a command finds by itself.
 pub trait KeyPermit: Send + Sync {
     fn may_read_any(&self, command: &str) -> bool;
+    fn may_read(&self, command: &str, key: &[u8]) -> bool;
     fn may_write(&self, command: &str, key: &[u8]) -> bool;
 }
 

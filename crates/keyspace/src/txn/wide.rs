@@ -92,6 +92,15 @@ impl Txn<'_> {
         next
     }
 
+    /// The share of the keys that a scan has passed when it returns `cursor`. Keys lie in hash
+    /// order, so those passed are a fair sample.
+    pub fn scan_progress(cursor: u64) -> f64 {
+        match cursor {
+            0 => 1.0,
+            _ => cursor as f64 / (f64::from(TAG_COUNT) * SHARD_COUNT as f64),
+        }
+    }
+
     pub fn random_key(&mut self) -> Option<Vec<u8>> {
         let mut rng = self.rng();
         for draw in 0.. {

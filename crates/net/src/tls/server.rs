@@ -37,9 +37,13 @@ impl TlsServer {
         Ok(())
     }
 
+    /// The state of a new connection, for a caller that moves its bytes.
+    pub fn handshake(&self) -> io::Result<ServerConnection> {
+        ServerConnection::new(self.0.read().clone()).map_err(invalid)
+    }
+
     pub(crate) fn accept(&self) -> io::Result<Box<Session>> {
-        let connection = ServerConnection::new(self.0.read().clone()).map_err(invalid)?;
-        Ok(Session::new(connection.into()))
+        Ok(Session::new(self.handshake()?.into()))
     }
 }
 

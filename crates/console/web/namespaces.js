@@ -1,0 +1,71 @@
+// Keys as a tree, split on colons. Its size is bounded, however many keys there are.
+
+/** @import { Bytes } from "./bytes.js" */
+/** @import { Found } from "./scan.js" */
+
+const MAX_CHILDREN = 250;
+const MAX_DEPTH = 16;
+/** Beyond this many nodes, only the top level still grows. */
+const MAX_NODES = 100_000;
+const LARGEST_KEPT = 15;
+
+/** A name that finds no room is counted in `rest`, so every total stays exact. */
+export class Branch {
+  keys = 0;
+  bytes = 0;
+  rest = { keys: 0, bytes: 0 };
+  /** By prefix. @type {Map<Bytes, Branch>} */
+  branches = new Map();
+  /** By key. @type {Map<Bytes, Found>} */
+  leaves = new Map();
+
+  /** @param {Bytes} prefix with its last colon */
+  constructor(prefix) {
+    this.prefix = prefix;
+  }
+}
+
+export class Namespaces {
+  root = new Branch("");
+  /** @type {Found[]} */
+  largest = [];
+  #nodes = 0;
+
+  /** @param {Found} found */
+  add(found) {
+    const [key, , bytes] = found;
+    this.#rank(found);
+    for (let branch = this.root, depth = 0; ; depth++) {
+      branch.keys++;
+      branch.bytes += bytes;
+      const end = depth < MAX_DEPTH ? key.indexOf(":", branch.prefix.length) + 1 : 0;
+      const prefix = key.slice(0, end);
+      let child = branch.branches.get(prefix);
+      if (!child) {
+        const siblings = end ? branch.branches : branch.leaves;
+        if (siblings.size >= MAX_CHILDREN || (depth > 0 && this.#nodes >= MAX_NODES)) {
+          branch.rest.keys++;
+          branch.rest.bytes += bytes;
+          return;
+        }
+        this.#nodes++;
+        if (!end) {
+          branch.leaves.set(detached(key), [detached(key), found[1], bytes]);
+          return;
+        }
+        child = new Branch(detached(prefix));
+        branch.branches.set(child.prefix, child);
+      }
+      branch = child;
+    }
+  }
+
+  /** @param {Found} found */
+  #rank(found) {
+    if (found[2] <= (this.largest[LARGEST_KEPT - 1]?.[2] ?? 0)) return;
+    this.largest = [...this.largest, found].toSorted((a, b) => b[2] - a[2]).slice(0, LARGEST_KEPT);
+  }
+}
+
+/** A copy, because a slice would keep the whole reply that it came in alive. @param {Bytes} bytes */
+const detached = (bytes) => structuredClone(bytes);
