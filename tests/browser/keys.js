@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { eventually } from "../clients/scenarios.js";
 import { answer, choose, press, redis, see, seeFigure, visit } from "./visit.js";
 
 const MARKUP = `<img src=x onerror="alert('1')">`;
@@ -69,7 +70,9 @@ test("a key is made, given an expiry, renamed, and deleted only when confirmed",
   await press(page, "Edit");
   await answer(page, "Save", { Value: "two" });
   await press(page, "Rename");
-  await answer(page, "Rename", { Key: "final" });
+  await page.getByRole("textbox", { name: "Key", exact: true }).fill("final");
+  await page.keyboard.press("Enter");
+  await page.getByRole("heading", { name: "final" }).waitFor();
   await press(page, "Delete");
   await answer(page, "Cancel");
   assert.equal(await redis.get("final"), "two");
@@ -129,4 +132,45 @@ test("a large database is estimated from a sample until all is scanned", async (
   await see(page.locator(".figures"), /≈ (38|39|40|41)[.\d]* k/);
   await press(page, "Scan all");
   await seeFigure(page, "Keys", "40,000");
+});
+
+test("a scan can be stopped", async (context) => {
+  await redis.mset(Array.from({ length: 5000 }, (_, at) => [`item:${at}`, "x"]).flat());
+  const page = await visit(context, "pubsub");
+  let release = () => {};
+  const stopped = new Promise((resolve) => (release = () => resolve(undefined)));
+  await page.routeWebSocket("**/resp", (browser) => {
+    const server = browser.connectToServer();
+    browser.onMessage(async (message) => {
+      if (message.includes("SCANSIZES")) await stopped;
+      server.send(message);
+    });
+  });
+  await page.reload();
+  await page.getByRole("link", { name: "Keys" }).click();
+  await press(page, "Stop");
+  release();
+  await see(page, /From \d+% of the keys/);
+});
+
+test("the chosen database outlasts a lost connection, and a wrong one is refused", async (context) => {
+  await redis.multi().select(2).mset("a", 1, "b", 2).select(0).set("c", 3).exec();
+  const page = await visit(context, "keys");
+  /** @param {string} number */
+  const select = async (number) => {
+    await page.getByLabel("Database").fill(number);
+    await page.keyboard.press("Enter");
+  };
+  await select("2");
+  await seeFigure(page, "Keys", "2");
+  await select("999");
+  await see(page, "out of range");
+
+  await redis.call("CLIENT", "KILL", "TYPE", "normal");
+  await redis.multi().select(2).set("d", 4).select(0).exec();
+  await eventually(async () => {
+    await press(page, "Search");
+    return String(await redis.client("LIST")).includes("minium-console");
+  });
+  await seeFigure(page, "Keys", "3");
 });

@@ -21,17 +21,23 @@ test("a list shows its waiting consumers and its depth", async (context) => {
   await redis.lpush("mail", "a", "b", "c");
   await popped;
   await seeFigure(page, "Ready", "2");
+
+  await redis.lpush("later", "a");
+  await press(page, "Rescan");
+  await choose(page, "later");
+  await seeFigure(page, "Ready", "1");
 });
 
 test("leases and dead letters are shown and requeued", async (context) => {
   await redis.lpush("mail", "first", "second", "held");
+  const page = await visit(context, "queues");
+  await seeFigure(page, "Ready", "3");
 
   await redis.call("QUEUE.TAKE", "mail", "RIGHT", 1, "COUNT", 2, "DEAD", "mail:dead", "AFTER", 1);
   await eventually(async () => (await redis.llen("mail:dead")) === 2);
   await redis.call("QUEUE.TAKE", "mail", "RIGHT", 600_000);
   const dead = await redis.lrange("mail:dead", 0, -1);
 
-  const page = await visit(context, "queues");
   await seeFigure(page, "Leased", "1");
   await see(page, "Dead letters in mail:dead");
   await press(page.getByRole("row", { name: "held" }), "Requeue");

@@ -20,7 +20,7 @@ const FIGURES: RangeInclusive<f64> = 0.0..=1e12;
 const LINE_COLOURS: [RGBColor; 3] = [
     RGBColor(0xe4, 0x57, 0x2e),
     RGBColor(0x3b, 0x8e, 0xd8),
-    RGBColor(0x2f, 0xa3, 0x7c),
+    RGBColor(0x9a, 0x6b, 0xdb),
 ];
 const AXIS_COLOUR: RGBColor = RGBColor(0x80, 0x85, 0x8f);
 

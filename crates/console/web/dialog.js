@@ -31,6 +31,7 @@ export function ask({ title, text, verb, fields = [], danger = false }, action) 
   const problem = h("p", { className: "error", role: "alert" });
   const confirm = h("button", danger ? "primary danger" : "primary", verb);
   const submit = async () => {
+    if (confirm.disabled) return;
     confirm.disabled = true;
     try {
       await action(fields.map((field) => field.read()));
@@ -86,6 +87,12 @@ export function bytesField(label, value = "", rows = 1) {
     } catch {
       hex.checked = true;
     }
+  });
+  box.addEventListener("keydown", (event) => {
+    // In what looks like one line, Enter must confirm, and not slip a line break into a name.
+    if (rows > 1 || event.key !== "Enter" || event.shiftKey || event.isComposing) return;
+    event.preventDefault();
+    box.form?.requestSubmit();
   });
   show(value);
   const element = h("div", "field", label, box, h("label", "corner", hex, " hex"));

@@ -36,10 +36,14 @@ export function listQueue(server, key, knownLists) {
       return { Ready, Leased, Delayed, Redeliveries: info.get("redeliveries") };
     },
     async describe() {
-      const deadLists = knownLists().filter((other) => sourceOf(other) === key);
+      const deadLists = new Set(knownLists().filter((other) => sourceOf(other) === key));
+      // The first dead letter may come after the scan, so the usual name is tried directly.
+      if ((await server.attempt("TYPE", `${key}:dead`)) === "list") deadLists.add(`${key}:dead`);
       return Promise.all([
         leasesCard(server, key),
-        ...deadLists.map((dead) => elementsCard(server, dead, `Dead letters in ${preview(dead)}`)),
+        ...Array.from(deadLists, (dead) =>
+          elementsCard(server, dead, `Dead letters in ${preview(dead)}`),
+        ),
         elementsCard(server, key, sourceOf(key) ? "Dead letters" : "Ready"),
       ]);
     },

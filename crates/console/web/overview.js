@@ -157,6 +157,9 @@ function stateCards(info) {
   const replication = facts({
     Version: info.minium_version,
     "Up for": duration(Number(info.uptime_in_seconds) * 1000),
+    "Memory limit": Number(info.maxmemory)
+      ? `${size(Number(info.maxmemory))}, ${info.maxmemory_policy}`
+      : "none",
     Role: info.role === "master" ? "primary" : `replica of ${info.master_host}:${info.master_port}`,
     "Link to the primary": info.master_link_status && health(info.master_link_status, "0"),
     Replicas: info.connected_slaves,

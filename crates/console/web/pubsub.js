@@ -2,22 +2,8 @@
 
 import { fromText, preview } from "./bytes.js";
 import { inspect } from "./dialog.js";
-import {
-  button,
-  card,
-  empty,
-  explain,
-  failure,
-  fill,
-  form,
-  h,
-  input,
-  keyed,
-  poll,
-  refill,
-  table,
-  toast,
-} from "./dom.js";
+import { button, card, empty, explain, failure, fill, form, h, input } from "./dom.js";
+import { keyed, poll, refill, table, toast } from "./dom.js";
 import { count, counted } from "./format.js";
 import { Push, Refusal, pairs } from "./resp.js";
 

@@ -2,20 +2,8 @@
 
 import { fromText, preview } from "./bytes.js";
 import { Chart, History } from "./chart.js";
-import {
-  badge,
-  button,
-  empty,
-  facts,
-  failure,
-  fill,
-  h,
-  input,
-  keyed,
-  navigable,
-  poll,
-  refill,
-} from "./dom.js";
+import { badge, button, empty, facts, failure, fill, h, input } from "./dom.js";
+import { keyed, navigable, poll, refill } from "./dom.js";
 import { COUNT, count } from "./format.js";
 import { jobQueue, recognise } from "./jobs.js";
 import { listQueue } from "./lists.js";
@@ -83,7 +71,9 @@ class QueuesPage {
       draw: () => this.#drawRows(),
     });
     this.#filter.addEventListener("input", () => this.#drawRows());
-    const side = h("div", "side", h("div", "toolbar", this.#filter), this.#scan.status, this.#rows);
+    const rescan = button("Rescan", () => this.#scan.restart(SAMPLE_KEYS));
+    const controls = h("div", "toolbar", this.#filter, rescan);
+    const side = h("div", "side", controls, this.#scan.status, this.#rows);
     this.element = h("div", "split", side, this.#detail);
 
     const showFailure = (/** @type {unknown} */ error) => {

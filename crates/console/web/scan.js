@@ -79,6 +79,12 @@ export class Scan {
     draw();
   }
 
+  /** Starts over, unless it is still under way. @param {number} limit */
+  restart(limit) {
+    if (!this.#running) [this.#cursor, this.#found, this.share] = ["0", 0, 0];
+    return this.run(limit);
+  }
+
   async #step() {
     const { server, filters, take } = this.#job;
     const keys = this.share ? STEP_KEYS : FIRST_STEP_KEYS;
