@@ -14,6 +14,7 @@ mod geo;
 mod hash;
 mod hyperloglog;
 mod list;
+mod replay;
 mod scripting;
 mod set;
 mod sort;

@@ -39,6 +39,8 @@ pub fn named(name: &str) -> Option<Generator> {
         "pttl" => |rng| time(rng, 0, 1000),
         "at" => |rng| time(rng, FAR_FUTURE_SECONDS, 1),
         "pat" => |rng| time(rng, FAR_FUTURE_SECONDS, 1000),
+        // Milliseconds that run out while a test runs, so no peer would answer alike.
+        "moment" => |rng| rng.u64(1..=super::MOMENT_MILLIS).to_string().into(),
         _ => return None,
     })
 }

@@ -4,14 +4,19 @@
 //! `ZADD {key} {?NX|XX} {+float member}`, and says how alike the two replies must be.
 
 mod arguments;
+mod crash;
 mod pair;
 mod rule;
 mod template;
 
-use std::env;
+use std::ops::Range;
+use std::time::Duration;
+use std::{env, thread};
 
 use fastrand::Rng;
+use minium_testkit::Server;
 
+use crash::assert_survives_a_crash;
 pub use pair::Pair;
 pub use rule::{Rule, custom, exact, near, pairs, popped, sample, scan, unordered};
 use template::Template;
@@ -24,13 +29,15 @@ const SEQUENCES: u64 = 4;
 const STEPS: u64 = 1500;
 const STEPS_BETWEEN_DATA_CHECKS: u64 = 250;
 const STEPS_PER_SPOILED_COMMAND: u32 = 12;
+/// Tables keep to the first three databases.
+const DATABASES: u8 = 3;
+/// The longest time that `{moment}` gives.
+const MOMENT_MILLIS: u64 = 10;
 
 /// Runs a table. `{key}` is sometimes `other`, so the `setup` lines should make that a key of
-/// another type. They run again now and then.
+/// another type. They run again now and then. At the end, Minium's data must survive `kill -9`.
 pub fn compare(setup: &str, rules: &[Rule]) {
-    let number = |name| env::var(name).ok().map(|text| text.parse().expect(name));
-    let seeds = number("SEED").map_or(0..SEQUENCES, |seed| seed..seed + 1);
-    let steps = number("STEPS").unwrap_or(STEPS);
+    let (seeds, steps) = extent();
     let templates: Vec<_> = rules
         .iter()
         .map(|rule| Template::parse(rule.template))
@@ -45,6 +52,10 @@ pub fn compare(setup: &str, rules: &[Rule]) {
                 pair.script("DEL other");
                 pair.script(setup);
             }
+            // Recovery then starts from a snapshot that was taken amid writes.
+            if seed % SEQUENCES >= SEQUENCES / 2 && step == steps * 9 / 10 {
+                pair.minium_server().client().call("BGREWRITEAOF");
+            }
             let chosen = rng.usize(..rules.len());
             let mut commands = templates[chosen].generate(&mut rng);
             if rng.u32(..STEPS_PER_SPOILED_COMMAND) == 0 {
@@ -57,7 +68,38 @@ pub fn compare(setup: &str, rules: &[Rule]) {
             }
         }
         pair.compare_data();
+        assert_survives_a_crash(pair.minium_server(), seed);
     }
+}
+
+/// Sends commands to Minium alone, and checks every so often that its data survives `kill -9`.
+pub fn crash_repeatedly(templates: &[&str]) {
+    let (seeds, steps) = extent();
+    let templates: Vec<_> = templates.iter().copied().map(Template::parse).collect();
+
+    for seed in seeds {
+        let (mut rng, mut server) = (Rng::with_seed(seed), Server::start());
+        for _ in 0..steps.div_ceil(STEPS_BETWEEN_DATA_CHECKS) {
+            let mut client = server.client();
+            for _ in 0..STEPS_BETWEEN_DATA_CHECKS {
+                if rng.u64(..STEPS_BETWEEN_DATA_CHECKS) == 0 {
+                    client.call("BGREWRITEAOF");
+                }
+                for command in templates[rng.usize(..templates.len())].generate(&mut rng) {
+                    client.call_args(&command);
+                }
+            }
+            thread::sleep(Duration::from_millis(2 * MOMENT_MILLIS));
+            assert_survives_a_crash(&mut server, seed);
+        }
+    }
+}
+
+/// The seeds to run, and the steps for each.
+fn extent() -> (Range<u64>, u64) {
+    let number = |name| env::var(name).ok().map(|text| text.parse().expect(name));
+    let seeds = number("SEED").map_or(0..SEQUENCES, |seed| seed..seed + 1);
+    (seeds, number("STEPS").unwrap_or(STEPS))
 }
 
 /// Makes one of the slips that people make, so that errors are compared too.

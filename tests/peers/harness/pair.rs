@@ -4,10 +4,9 @@ use std::collections::VecDeque;
 
 use minium_testkit::{Client, Program, Server, Value, show, show_bytes};
 
+use super::DATABASES;
 use super::rule::{is_near, sorted};
 
-/// Tables keep to the first three databases.
-const DATABASES: u8 = 3;
 const COMMANDS_SHOWN: usize = 12;
 const CHARACTERS_SHOWN: usize = 600;
 
@@ -31,6 +30,10 @@ impl Pair {
             seed,
             latest_commands: VecDeque::new(),
         }
+    }
+
+    pub fn minium_server(&mut self) -> &mut Server {
+        &mut self.servers[0]
     }
 
     /// Minium's reply and Redis's.

@@ -105,7 +105,7 @@ impl Applier {
             return self.take_block_command(executor, command);
         }
         // Whatever else a file may hold has no business here: it could reconfigure the server.
-        if command.has(Flags::ADMIN) {
+        if command.has(Flags::ADMIN) && !command.has(Flags::WRITE) {
             return Err(format!(
                 "'{}' is not a command that changes data",
                 command.spec.name
