@@ -159,6 +159,18 @@ fn a_client_that_closes_its_sending_half_still_gets_its_replies() {
 }
 
 #[test]
+fn closing_the_sending_half_does_not_cut_a_pipeline_short_at_a_save() {
+    let server = Server::start();
+    let mut client = server.client();
+    client.send_raw("SAVE\r\nCONFIG SET appendonly no\r\nSET k v\r\n");
+    client.stream().shutdown(Shutdown::Write).unwrap();
+    for _ in 0..3 {
+        client.expect("OK");
+    }
+    assert!(client.is_closed());
+}
+
+#[test]
 fn a_pattern_with_many_stars_is_answered() {
     let server = Server::start();
     let mut client = server.client();

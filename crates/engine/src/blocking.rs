@@ -55,7 +55,8 @@ pub(crate) struct Waiter {
     handle: Arc<Handle>,
     protocol: Protocol,
     deadline: Option<UnixMillis>,
-    on_timeout: OnTimeout,
+    /// `None` while the server does a job for the client.
+    on_timeout: Option<OnTimeout>,
     state: Mutex<State>,
     keys: Option<AwaitedKeys>,
 }
@@ -85,7 +86,19 @@ impl Client {
         deadline: Option<UnixMillis>,
         on_timeout: OnTimeout,
     ) -> Arc<Waiter> {
-        self.start_waiting(server, deadline, on_timeout, None)
+        self.start_waiting(server, deadline, Some(on_timeout), None)
+    }
+
+    /// Like [`Self::suspend`], for a job of the server's own that is sure to end.
+    pub(crate) fn await_job(&mut self, server: &Server) -> Arc<Waiter> {
+        self.start_waiting(server, None, None, None)
+    }
+
+    /// Whether the client waits for what may never come. Then the end of its input ends the wait.
+    pub(crate) fn waits_for_others(&self) -> bool {
+        self.waiter
+            .as_ref()
+            .is_some_and(|waiter| waiter.on_timeout.is_some())
     }
 
     /// Puts the client in line for the keys, which the transaction still holds.
@@ -115,7 +128,7 @@ impl Client {
         let waiter = self.start_waiting(
             server,
             wait.deadline,
-            Box::new(move |_, reply| empty_reply.write(reply, true)),
+            Some(Box::new(move |_, reply| empty_reply.write(reply, true))),
             Some(keys),
         );
         for (key, ticket) in waiter.places() {
@@ -127,7 +140,7 @@ impl Client {
         &mut self,
         server: &Server,
         deadline: Option<UnixMillis>,
-        on_timeout: OnTimeout,
+        on_timeout: Option<OnTimeout>,
         keys: Option<AwaitedKeys>,
     ) -> Arc<Waiter> {
         let waiter = Arc::new(Waiter {
@@ -189,7 +202,10 @@ impl Waiter {
     }
 
     pub(crate) fn time_out(&self, server: &Server) -> bool {
-        self.answer(server, |reply| (self.on_timeout)(server, reply))
+        self.answer(server, |reply| match &self.on_timeout {
+            Some(on_timeout) => on_timeout(server, reply),
+            None => reply.error(b"UNBLOCKED the job goes on"),
+        })
     }
 
     /// The client is gone, so it must not be served.

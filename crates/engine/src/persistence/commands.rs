@@ -220,9 +220,7 @@ fn answer_all<'a>(
 
 /// Leaves the reply to the steward.
 fn suspend(call: &mut Call) -> Arc<Waiter> {
-    let on_timeout = |_: &Server, reply: &mut Reply| reply.error(b"UNBLOCKED the job goes on");
-    call.client
-        .suspend(call.executor.server, None, Box::new(on_timeout))
+    call.client.await_job(call.executor.server)
 }
 
 impl State {

@@ -307,6 +307,7 @@ impl<'s> Worker<'s> {
                 self.driver.abort(id);
                 return self.forget(id, *connection);
             }
+            Pause::Blocked if !client.waits_for_others() => {}
             Pause::NeedsInput | Pause::Blocked if connection.finished => {
                 connection.pause = Pause::Quitting
             }
