@@ -49,6 +49,16 @@ fn replies_can_be_skipped_or_turned_off() {
 }
 
 #[test]
+fn a_reply_that_comes_after_a_wait_is_muted_too() {
+    let server = Server::start();
+    let mut client = server.client();
+    client.send_raw("CLIENT REPLY SKIP\r\nBLPOP list 0.001\r\nINCR n\r\n");
+    client.expect("1");
+    client.send_raw("CLIENT REPLY OFF\r\nBLPOP list 0.001\r\nSAVE\r\nINCR n\r\n");
+    client.script("CLIENT REPLY ON => OK\nGET n => 2");
+}
+
+#[test]
 fn clients_past_maxclients_are_told_so() {
     let server = Server::start();
     let mut first = server.client();

@@ -9,7 +9,8 @@ use minium_resp::{Limits, Parser, Reply};
 
 pub(crate) use self::batch::Batch;
 use crate::client::{Client, Kind, Replies};
-use crate::executor::{Executor, Host, Invocation};
+use crate::executor::{Executor, Host};
+use crate::table::Command;
 
 /// After this many commands the worker's other connections get their turn.
 const COMMANDS_PER_TURN: usize = 1024;
@@ -174,10 +175,14 @@ impl Session {
         if let Some(waiter) = &self.client.waiter {
             turn.executor.retry_if_due(waiter);
             if let Some(reply) = waiter.take_reply() {
+                let reply_start = self.output.len();
                 self.output.extend_from_slice(&reply);
                 turn.executor.report_finished(waiter);
                 self.client.traffic.commands += 1;
                 self.client.waiter = None;
+                if self.client.replies != Replies::On {
+                    self.mute(None, reply_start);
+                }
             }
         }
         self.client.handle.collect_mail(&mut self.output);
@@ -255,8 +260,8 @@ impl Session {
                     executor.report_sizes(&self.client.handle, invocation, sizes);
                 }
                 used = end;
-                if self.client.replies != Replies::On {
-                    self.mute(invocation, reply_start);
+                if self.client.replies != Replies::On && self.client.waiter.is_none() {
+                    self.mute(invocation.command, reply_start);
                 }
                 self.client.handle.collect_mail(&mut self.output);
                 self.obstacle(*unsent_bytes)
@@ -276,12 +281,9 @@ impl Session {
 
     /// Takes a reply back, as `CLIENT REPLY` asked. Subscriptions are confirmed all the same.
     #[cold]
-    fn mute(&mut self, invocation: Invocation, reply_start: usize) {
+    fn mute(&mut self, command: Option<&Command>, reply_start: usize) {
         let subscribes = Flags::PUBSUB | Flags::WHILE_SUBSCRIBED;
-        if !invocation
-            .command
-            .is_some_and(|command| command.spec.flags.contains(subscribes))
-        {
+        if !command.is_some_and(|command| command.spec.flags.contains(subscribes)) {
             self.output.truncate(reply_start);
         }
         self.client.replies = match self.client.replies {
