@@ -98,10 +98,7 @@ fn keep(log: &Log, stop: &AtomicBool, observer: &impl Observer) -> io::Result<()
             next_second = now + SECOND;
             let _ = log.age();
         }
-        let (has_finished_segments, had_failed) = {
-            let writer = log.writer.lock();
-            (!writer.unsynced.is_empty(), writer.has_failed())
-        };
+        let has_finished_segments = !log.writer.lock().unsynced.is_empty();
         if now >= next_maintenance || has_finished_segments {
             next_maintenance = now + MAINTENANCE_INTERVAL;
             let _ = log.maintain();
@@ -123,7 +120,9 @@ fn keep(log: &Log, stop: &AtomicBool, observer: &impl Observer) -> io::Result<()
             // Another thread's sync has failed, and this repeats its error.
             log.sync()?;
         }
-        if had_failed || reported != log.synced() {
+        // Any thread may have been the one whose retry succeeded.
+        let has_recovered = std::mem::take(&mut log.writer.lock().has_recovered);
+        if has_recovered || reported != log.synced() {
             reported = log.synced();
             observer.progressed();
         }

@@ -108,6 +108,8 @@ pub(crate) struct Writer {
     /// Why room could not be reserved. Only upkeep tries again, so refusals stay cheap.
     pub shortage: Option<io::Error>,
     failure: Option<io::Error>,
+    /// Whether a write has succeeded after a failure, unknown to those who wait for that.
+    pub has_recovered: bool,
     pub closed: bool,
 }
 
@@ -125,6 +127,7 @@ impl Writer {
             ballast: Ballast::Missing,
             shortage: None,
             failure: None,
+            has_recovered: false,
             closed: false,
         }
     }
@@ -198,6 +201,7 @@ impl Writer {
     }
 
     fn note(&mut self, result: io::Result<()>, synced: Offset) -> io::Result<()> {
+        self.has_recovered |= self.has_failed() && result.is_ok();
         self.failure = result.err();
         match &self.failure {
             Some(error) => Err(io::Error::new(error.kind(), error.to_string())),

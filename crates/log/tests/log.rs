@@ -2,6 +2,7 @@
 
 use std::io::{self, Read, Write};
 use std::sync::{Arc, mpsc};
+use std::time::Duration;
 
 use fastrand::Rng;
 use minium_log::{
@@ -350,16 +351,50 @@ fn a_replaced_file_is_old_or_new_after_any_crash() {
     }
 }
 
-struct Progress(mpsc::Sender<()>);
+struct Progress(mpsc::Sender<io::Result<()>>);
 
 impl Observer for Progress {
     fn progressed(&self) {
-        let _ = self.0.send(());
+        let _ = self.0.send(Ok(()));
     }
 
     fn sync_failed(&self, error: io::Error) {
-        panic!("{error}");
+        let _ = self.0.send(Err(error));
     }
+}
+
+/// The first thing that a keeper has to say about the log.
+fn first_news(log: &Arc<Log>) -> io::Result<()> {
+    let (sender, news) = mpsc::channel();
+    let _keeper = Keeper::spawn(Arc::clone(log), Progress(sender)).unwrap();
+    news.recv_timeout(Duration::from_secs(60)).expect("news")
+}
+
+#[test]
+fn the_keeper_tells_of_a_retry_that_succeeded_on_another_thread() {
+    let disk = SimulatedDisk::new(1);
+    let (log, _) = create(&disk);
+    disk.inject(Fault::Writes);
+    log.appender().append(b"one");
+    assert!(log.flush().is_err());
+    disk.heal();
+    log.flush().unwrap();
+
+    // With all synced beforehand, the retry is the only news.
+    log.sync().unwrap();
+    first_news(&log).unwrap();
+}
+
+#[test]
+fn the_keeper_tells_of_a_failed_sync_and_nothing_counts_as_safe() {
+    let disk = SimulatedDisk::new(1);
+    let (log, _) = create(&disk);
+    log.maintain().unwrap();
+    log.set_fsync(Fsync::Always);
+    log.appender().append(b"one");
+    disk.inject(Fault::Sync);
+    assert!(first_news(&log).is_err());
+    assert_eq!(log.safe(), 0);
 }
 
 #[test]
@@ -386,7 +421,7 @@ fn a_real_folder_is_locked_private_and_synced_by_the_keeper() {
     let end = log.appender().append(&value);
     log.flush().unwrap();
     while log.safe() < end {
-        progress.recv().unwrap();
+        progress.recv().unwrap().unwrap();
     }
     drop(keeper);
     log.close().unwrap();
