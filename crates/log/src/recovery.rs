@@ -141,7 +141,10 @@ impl Recovery {
             return Err(segment::corrupt(self.sequence, position).into());
         }
         let file = segment::name(self.sequence);
-        let trailing = self.disk.open(&file)?.size()?.saturating_sub(position);
+        let trailing = match &self.frames {
+            Some(frames) if frames.segment.is_reused() => 0,
+            _ => self.disk.open(&file)?.size()?.saturating_sub(position),
+        };
         let bytes = trailing.max(remains.end.saturating_sub(self.offset()));
         self.torn_tail = (bytes > 0).then_some(TornTail {
             file,

@@ -16,6 +16,8 @@ use crate::{Damage, Disk, Error, File, Offset};
 const MAGIC: u64 = u64::from_le_bytes(*b"MINIUMLG");
 const VERSION: u32 = 1;
 pub(crate) const FIRST_FRAME: u64 = HEADER_BYTES as u64;
+/// The bit of the salt that is set if the file held another segment before.
+const REUSED: u64 = 1;
 const READ_AHEAD_BYTES: u64 = 256 << 10;
 
 #[derive(Clone)]
@@ -35,6 +37,7 @@ impl Segment {
         reused: Option<&str>,
     ) -> io::Result<Self> {
         let name = name(sequence);
+        let salt = salt & !REUSED | reused.map_or(0, |_| REUSED);
         let unfinished = reused.map_or_else(|| unfinished_name(&name), str::to_owned);
         let file = match reused {
             Some(reused) => disk.edit(reused)?,
@@ -89,6 +92,11 @@ impl Segment {
             Err(Error::Io(error)) => Err(error),
             Err(_) => Ok(None),
         }
+    }
+
+    /// Whether what lies beyond the last frame may be left over from an earlier use of the file.
+    pub fn is_reused(&self) -> bool {
+        self.salt & REUSED != 0
     }
 
     /// The offset of the first frame.

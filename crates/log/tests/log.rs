@@ -270,6 +270,25 @@ fn a_tail_of_zeros_is_dropped_and_reported() {
 }
 
 #[test]
+fn what_a_reused_file_held_before_is_no_torn_tail() {
+    let disk = SimulatedDisk::new(1);
+    let (log, _) = create(&disk);
+    log.appender().append(&[7; 300]);
+    log.start_segment().unwrap();
+    let checkpoint = log.checkpoint(log.tail()).unwrap();
+    log.drop_before(&checkpoint, log.tail(), Leftovers::Reuse)
+        .unwrap();
+    log.appender().append(b"one");
+    log.start_segment().unwrap();
+    log.appender().append(b"two");
+    log.flush().unwrap();
+
+    let (stream, recovery) = replay(shared(&disk.kill()), checkpoint).unwrap();
+    assert_eq!(stream, b"onetwo");
+    assert_eq!(recovery.torn_tail(), None);
+}
+
+#[test]
 fn a_full_disk_refuses_writes_before_it_fails_one_and_lets_deletes_through() {
     let disk = SimulatedDisk::new(1);
     let (log, checkpoint) = create(&disk);
