@@ -9,6 +9,8 @@ use crate::{SNAPSHOTS_ONLY, assert_mentions, fill};
 
 /// Gives the server a chance to do the wrong thing. No outcome depends on it being enough.
 const PAUSE: Duration = Duration::from_millis(100);
+/// More than the log reserves at start-up, since a real disk would not take that back.
+const DISK_BYTES: u64 = 3 << 20;
 
 fn limit_files(server: &Server, bytes: Option<u64>) {
     let limit = Rlimit {
@@ -21,7 +23,7 @@ fn limit_files(server: &Server, bytes: Option<u64>) {
 #[test]
 fn writes_are_refused_before_they_apply_and_resume_by_themselves() {
     let mut server = Server::with(&["--auto-aof-rewrite-percentage", "0"]);
-    limit_files(&server, Some(1 << 20));
+    limit_files(&server, Some(DISK_BYTES));
     let mut client = server.client();
     let push = format!("RPUSH list {}", "x".repeat(10_000));
     let accepted = (1..)
@@ -43,12 +45,37 @@ fn writes_are_refused_before_they_apply_and_resume_by_themselves() {
 }
 
 #[test]
+fn keys_that_expire_on_a_full_disk_do_not_stop_reads() {
+    let server = Server::with(&["--auto-aof-rewrite-percentage", "0"]);
+    limit_files(&server, Some(DISK_BYTES));
+    let mut client = server.client();
+    let key = |number: usize| format!("{number:01000}");
+    client.check("SET lasting 1", "OK");
+
+    // The keys fit in the log, but not together with their deletes.
+    client.send("MULTI");
+    for number in 0..2000 {
+        client.send(format!("SET {} 1 PX 1", key(number)));
+    }
+    client.send("EXEC");
+    (0..2002).for_each(|_| drop(client.read()));
+    std::thread::sleep(PAUSE);
+    for number in 0..2000 {
+        assert_eq!(client.int(format!("EXISTS {}", key(number))), 0);
+    }
+    client.check("GET lasting", "1");
+
+    limit_files(&server, None);
+    eventually(|| client.int("DBSIZE") == 1);
+}
+
+#[test]
 fn compaction_makes_room_when_the_log_has_used_it_up() {
     let server = Server::start();
-    limit_files(&server, Some(1 << 20));
+    limit_files(&server, Some(DISK_BYTES));
     let mut client = server.client();
     let set = format!("SET key {}", "x".repeat(50_000));
-    for _ in 0..40 {
+    for _ in 0..120 {
         eventually(|| client.show(&set) == "OK");
     }
 }

@@ -44,6 +44,8 @@ pub(crate) fn expire(executor: &mut Executor) -> bool {
     let mut unfinished = false;
     for shard in 0..SHARD_COUNT {
         if keyspace.is_due(shard) {
+            // Each sweep takes room in the log.
+            executor.refresh();
             if !sweep(executor, shard, false) {
                 sweep(executor, shard, true);
             }

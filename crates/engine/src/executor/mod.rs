@@ -46,6 +46,8 @@ pub(crate) struct Executor<'s> {
     /// As of the last [`Self::refresh`].
     pub(crate) settings: Arc<Settings>,
     pub(crate) mode: Mode,
+    /// Whether the log had no room even for a delete. Then nothing may change, nor expire.
+    pub(crate) log_is_full: bool,
     pub(crate) budget: Budget,
     pub(crate) generation: u64,
     pub(crate) stats: Arc<ThreadStats>,
@@ -78,6 +80,7 @@ impl<'s> Executor<'s> {
             txn: Txn::new(&server.keyspace, fastrand::Rng::new()),
             settings: server.settings.current(),
             mode: Mode::default(),
+            log_is_full: false,
             budget: Budget::default(),
             generation: 0,
             stats,
@@ -104,6 +107,10 @@ impl<'s> Executor<'s> {
     pub(crate) fn refresh(&mut self) {
         self.server.keyspace.clock().advance();
         self.follow_settings();
+        if self.log_is_full != self.mode.is_log_full() {
+            self.log_is_full = !self.log_is_full;
+            self.adopt_settings();
+        }
     }
 
     #[inline]
@@ -249,6 +256,7 @@ impl<'s> Executor<'s> {
         self.generation = self.server.settings.generation();
         self.settings = self.server.settings.current();
         self.mode = self.server.persistence.mode();
+        self.log_is_full &= self.mode.log.is_some();
         let events = self.settings.notify_keyspace_events;
         self.pause = self.server.pause();
         self.monitored = self.server.insight.monitors.any();
@@ -257,6 +265,7 @@ impl<'s> Executor<'s> {
             expiry: match (self.mode.loading, self.pause) {
                 (true, _) => Expiry::Ignore,
                 (false, Some(_)) => Expiry::Hide,
+                (false, None) if self.log_is_full => Expiry::Hide,
                 (false, None) => Expiry::Delete,
             },
             usage: self.settings.key_usage(),

@@ -35,6 +35,11 @@ pub(crate) struct Horizon {
 }
 
 impl Mode {
+    #[inline]
+    pub(crate) fn is_log_full(&self) -> bool {
+        (self.log.as_ref()).is_some_and(|log| !log.admits(0, Priority::Freeing))
+    }
+
     /// Logs a transaction whose locks are still held.
     #[inline]
     pub(crate) fn record(&self, effects: &Effects) {
@@ -117,7 +122,8 @@ impl Executor<'_> {
         } else {
             Priority::Freeing
         };
-        if log.admits((bytes + self.txn.effects().byte_len()) as u64, priority) {
+        let bytes = bytes + self.txn.effects().byte_len();
+        if !self.log_is_full && log.admits(bytes as u64, priority) {
             return Ok(());
         }
         Err(log_refusal(log))

@@ -7,7 +7,7 @@ use std::time::Duration;
 use fastrand::Rng;
 use minium_collections::List;
 use minium_keyspace::Clock;
-use minium_log::{Fault, Offset, Options, SimulatedDisk};
+use minium_log::{Fault, Offset, Options, Priority, SimulatedDisk};
 
 use super::error::Problem;
 use super::steward::Steward;
@@ -156,10 +156,10 @@ fn read_data(executor: &mut Executor) -> Data {
     data
 }
 
-/// Runs a server until its disk dies or its time is up.
-fn live(disk: &SimulatedDisk, model: &mut Model, rng: &mut Rng, seed: u64) {
+/// A server that has yet to load its data.
+fn prepare(disk: &SimulatedDisk, appendonly: bool, seed: u64) -> (Server, Store) {
     let settings = Settings {
-        appendonly: rng.u8(..5) > 0,
+        appendonly,
         auto_aof_rewrite_min_size: SettingValue::parse("3000").unwrap(),
         ..Settings::default()
     };
@@ -173,16 +173,22 @@ fn live(disk: &SimulatedDisk, model: &mut Model, rng: &mut Rng, seed: u64) {
     let clock = Clock::new(|| Duration::from_secs(1));
     let server = Server::new(settings, clock, "simulated", Vec::new());
     server.change_mode(|mode| mode.loading = true);
+    (server, store)
+}
 
+fn start(server: &Server, mut store: Store) -> Result<Steward<'_>, Problem> {
+    store.survey(true)?;
+    let mut steward = Steward::new(server, store, None);
+    steward.load(0).map(|()| steward)
+}
+
+/// Runs a server until its disk dies or its time is up.
+fn live(disk: &SimulatedDisk, model: &mut Model, rng: &mut Rng, seed: u64) {
+    let (server, store) = prepare(disk, rng.u8(..5) > 0, seed);
     if rng.u8(..4) == 0 {
         disk.inject(Fault::DeathAfter(rng.u64(..30)));
     }
-    let start = || -> Result<Steward, Problem> {
-        store.survey(true)?;
-        let mut steward = Steward::new(&server, store, None);
-        steward.load(0).map(|()| steward)
-    };
-    let mut steward = match start() {
+    let mut steward = match start(&server, store) {
         Ok(steward) => steward,
         Err(_) if disk.is_dead() => return,
         Err(problem) => panic!("seed {seed}: {problem}"),
@@ -295,4 +301,17 @@ fn every_crash_schedule_leaves_a_past_state_with_all_that_was_promised() {
             };
         }
     }
+}
+
+#[test]
+fn a_server_that_was_killed_on_a_full_disk_starts_again() {
+    let disk = SimulatedDisk::new(1);
+    let (server, store) = prepare(&disk, true, 1);
+    start(&server, store).unwrap();
+    let log = server.persistence.log().unwrap();
+    assert!(log.admits(0, Priority::Ordinary));
+
+    disk.set_capacity(Some(disk.used_bytes()));
+    let (server, store) = prepare(&disk.kill(), true, 2);
+    start(&server, store).unwrap();
 }

@@ -104,8 +104,10 @@ impl<'s> Steward<'s> {
                 if !recovery.was_closed() {
                     base.history = base.history.branched_at(recovery.offset());
                 }
+                // Resuming frees the room that was reserved, which a full disk needs for the rest.
+                let log = recovery.resume(self.log_options())?;
                 self.commit_base(base)?;
-                self.install_log(recovery.resume(self.log_options())?)?;
+                self.install_log(log)?;
             }
             _ if settings.appendonly => self.start_log(&mut ())?,
             (Source::Log(_) | Source::Aof, _) if !settings.save.is_empty() => {
