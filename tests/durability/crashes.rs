@@ -147,6 +147,18 @@ fn the_log_compacts_itself() {
 }
 
 #[test]
+fn the_log_shrinks_with_the_data() {
+    let server = Server::with(&["--threads", "1", "--auto-aof-rewrite-min-size", "1mb"]);
+    let mut client = server.client();
+    client.check("SETRANGE big 64000000 x", "64000001");
+    compact(&mut client);
+    assert!(client.info_int("aof_current_size") > 64_000_000);
+
+    client.check("DEL big", "1");
+    eventually(|| client.info_int("aof_current_size") < 1000);
+}
+
+#[test]
 fn clients_get_loading_until_the_data_is_there() {
     let mut server = Server::with(LOG_ONLY);
     fill(&mut server.client(), 200_000);

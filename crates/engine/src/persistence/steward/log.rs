@@ -14,6 +14,9 @@ use crate::persistence::manifest::{Base, Fingerprint, History};
 use crate::persistence::snapshot::Capture;
 use crate::persistence::{commands, info};
 
+/// The log is compacted, however little it has grown, once the data has shrunk by this factor.
+const SHRINKAGE_TO_COMPACT: u64 = 4;
+
 impl Steward<'_> {
     pub(super) fn follow_appendonly(&mut self, host: &mut dyn Host) {
         let server = self.server;
@@ -136,7 +139,11 @@ impl Steward<'_> {
             && growth.saturating_mul(100) >= state.base_bytes.saturating_mul(percentage);
         let is_automatic = percentage > 0 && growth > 0 && state.compactions.may_retry(now);
 
-        let leftovers = if mem::take(&mut state.compaction_requested) {
+        let is_oversized = is_automatic
+            && state.base_bytes >= settings.auto_aof_rewrite_min_size.get() as u64
+            && self.has_data_shrunk_from(state.base_bytes);
+
+        let leftovers = if mem::take(&mut state.compaction_requested) || is_oversized {
             Leftovers::Remove
         } else if is_automatic && (is_large || self.reported_trouble) {
             Leftovers::Reuse
@@ -145,6 +152,13 @@ impl Steward<'_> {
         };
         state.compactions.running_since = Some(now);
         Some(leftovers)
+    }
+
+    /// Whether most of what a snapshot of this size holds is gone.
+    fn has_data_shrunk_from(&self, snapshot_bytes: u64) -> bool {
+        // Copies of a value share their memory, so even a fresh snapshot can be far larger.
+        let former_bytes = snapshot_bytes.min(self.memory_at_compaction);
+        used_memory() < former_bytes / SHRINKAGE_TO_COMPACT
     }
 
     pub(super) fn compact(
@@ -162,7 +176,10 @@ impl Steward<'_> {
         let _loan = log.trouble().map(|_| log.lend_room()).transpose()?;
         // If this fails, the active segment merely outlives the snapshot.
         let _ = log.start_segment();
-        self.write_base(&log, leftovers, host)
+        let memory = used_memory();
+        self.write_base(&log, leftovers, host)?;
+        self.memory_at_compaction = memory;
+        Ok(())
     }
 
     /// Writes a snapshot for the log to follow, and drops what that replaces.
@@ -204,6 +221,10 @@ impl Steward<'_> {
         state.history = base.history;
         Ok(())
     }
+}
+
+fn used_memory() -> u64 {
+    minium_allocator::usage().allocated as u64
 }
 
 /// Passes the log's news on to the server.

@@ -61,6 +61,8 @@ pub(super) struct Steward<'s> {
     /// Where the last log ended. Offsets never go back while the process lives.
     closed_at: u64,
     reported_trouble: bool,
+    /// The bytes in use when the last compaction of this run began.
+    memory_at_compaction: u64,
 }
 
 impl<'s> Steward<'s> {
@@ -73,6 +75,7 @@ impl<'s> Steward<'s> {
             keeper: None,
             closed_at: 0,
             reported_trouble: false,
+            memory_at_compaction: u64::MAX,
         }
     }
 
