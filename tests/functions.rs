@@ -80,3 +80,19 @@ fn an_overrunning_function_is_reported_and_can_be_killed() {
     runner.expect("ERR Script killed by user ...");
     other.check("FUNCTION STATS", "[running_script, nil, ...");
 }
+
+#[test]
+fn a_library_is_recovered_under_a_lower_memory_limit() {
+    let library = "#!lua name=big\nlocal text = ('x'):rep(2e6) \
+        redis.register_function('size', function() return #text end)";
+    for (logged, save) in [("yes", "PING"), ("no", "SAVE")] {
+        let mut server = Server::with(&["--script-memory-limit", "1mb", "--appendonly", logged]);
+        let mut client = server.client();
+        client.check("CONFIG SET script-memory-limit 100mb", "OK");
+        client.call_args(&["FUNCTION", "LOAD", library]);
+        client.call(save);
+        server.restart();
+        let mut client = server.client();
+        client.script("CONFIG SET script-memory-limit 100mb \n FCALL size 0 => 2000000");
+    }
+}

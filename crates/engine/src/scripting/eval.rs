@@ -9,7 +9,7 @@ use minium_lua::Sha;
 use super::busy::Kind;
 use super::cache::Script;
 use super::run::{Access, Run};
-use super::{Compiled, is_flush_mode};
+use super::{Compiled, is_flush_mode, memory_limit};
 use crate::executor::Call;
 
 const NO_SCRIPT: Error = Error::Fixed("NOSCRIPT No matching script. Please use EVAL.");
@@ -111,10 +111,6 @@ fn compile_source(
     let is_new = known.is_none();
     let script = known.unwrap_or_else(|| Arc::new(script));
     Ok((compiled.compile(script, memory_limit(call))?, is_new))
-}
-
-fn memory_limit(call: &Call) -> usize {
-    call.executor.settings.script_memory_limit.get()
 }
 
 fn cached(call: &Call, sha: &Sha) -> Option<Arc<Script>> {

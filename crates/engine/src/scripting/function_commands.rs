@@ -44,9 +44,8 @@ fn call_function(call: &mut Call, args: &mut Args, reply: &mut Reply, access: Ac
 }
 
 fn install(call: &mut Call, sources: &[impl AsRef<[u8]>], policy: Policy) -> Result {
-    let memory_limit = call.executor.settings.script_memory_limit.get();
     let libraries = &call.server().scripting.libraries;
-    libraries.install(sources, policy, memory_limit)?;
+    libraries.install(sources, policy, super::memory_limit(call))?;
     call.executor.txn.mark_changed();
     Ok(())
 }

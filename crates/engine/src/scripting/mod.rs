@@ -14,6 +14,7 @@ mod run;
 use std::sync::Arc;
 
 use minium_commands::prelude::*;
+use minium_keyspace::Expiry;
 use minium_lua::{Failure, ScriptHeader, Versions, Vm};
 use minium_resp::Argv;
 use parking_lot::Mutex;
@@ -83,6 +84,15 @@ pub(crate) fn report_memory(call: &mut Call, report: &mut Report) {
     report.field("number_of_cached_scripts", scripts);
     report.field("number_of_functions", functions);
     report.field("number_of_libraries", libraries);
+}
+
+/// What compiling and loading code may take. Code that was once accepted must be recovered,
+/// though the limit is lower now.
+fn memory_limit(call: &Call) -> usize {
+    match call.executor.txn.policy.expiry {
+        Expiry::Ignore => usize::MAX,
+        _ => call.executor.settings.script_memory_limit.get(),
+    }
 }
 
 fn new_vm() -> Vm {
