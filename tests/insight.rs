@@ -68,6 +68,18 @@ fn a_cached_key_is_invalidated_once_per_read() {
 }
 
 #[test]
+fn invalidations_come_before_the_reply_that_wakes_a_client() {
+    let server = Server::with(&["--threads", "1"]);
+    let (mut cache, mut writer) = (server.client().resp3(), server.client());
+    cache.script("CLIENT TRACKING ON\nGET a");
+    cache.send("BLPOP jobs 0");
+    writer.await_info("blocked_clients", 1);
+    writer.pipeline(["SET a 1", "LPUSH jobs read-a"]);
+    cache.expect(">[invalidate, [a]]");
+    cache.expect("[jobs, read-a]");
+}
+
+#[test]
 fn opting_in_tracks_only_the_next_read() {
     let server = Server::start();
     let (mut cache, mut writer) = (server.client().resp3(), server.client());

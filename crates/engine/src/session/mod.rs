@@ -175,6 +175,8 @@ impl Session {
         if let Some(waiter) = &self.client.waiter {
             turn.executor.retry_if_due(waiter);
             if let Some(reply) = waiter.take_reply() {
+                // A client that is woken must first hear which of its cached keys have changed.
+                self.client.handle.collect_mail(&mut self.output);
                 let reply_start = self.output.len();
                 self.output.extend_from_slice(&reply);
                 turn.executor.report_finished(waiter);
