@@ -41,6 +41,27 @@ fn many_steps_give_one_reply_and_survive_a_crash() {
 }
 
 #[test]
+fn it_passes_clients_that_wait_and_ends_the_wait_of_a_group_reader() {
+    let server = Server::start();
+    let (mut client, mut reader) = (server.client(), server.client());
+    fill(&mut client, "a:", 3000);
+    client.check("XGROUP CREATE a:stream g $ MKSTREAM", "OK");
+    let sources = (0..50).map(|number| format!("BLMOVE list:{number} other LEFT LEFT 0"));
+    let _movers: Vec<_> = sources
+        .map(|command| {
+            let mut mover = server.client();
+            mover.send(command);
+            mover
+        })
+        .collect();
+    reader.send("XREADGROUP GROUP g c BLOCK 0 STREAMS a:stream >");
+    client.await_info("blocked_clients", 51);
+
+    client.check("UNLINKMATCH a:*", "3001");
+    reader.expect("NOGROUP ...");
+}
+
+#[test]
 fn it_spares_the_keys_that_the_user_may_not_write() {
     let mut server = Server::start();
     server.client().script(

@@ -25,6 +25,15 @@ fn unlinkmatch(call: &mut Call, args: &mut Args, reply: &mut Reply) -> Result {
     let value_type = args.keyword("TYPE").then(|| parse_type(args)).transpose()?;
     args.finish()?;
 
+    // Step after step under the token would starve the scripts of other workers.
+    if !call.nested {
+        call.executor.txn.release();
+        let shard = Txn::shard_at(progress.cursor);
+        if !call.executor.try_begin(&[shard], false) {
+            call.client.unlinking = progress;
+            return Err(Error::Retry);
+        }
+    }
     loop {
         progress.step(&mut call.executor.txn, pattern, value_type);
         if progress.cursor == 0 {

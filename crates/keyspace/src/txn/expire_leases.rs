@@ -6,7 +6,6 @@
 
 use std::cmp::Reverse;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 
 use minium_collections::list::{Held, Ledger, MAX_LEN, Receipt, Stage};
 use minium_collections::{Edit, List};
@@ -96,13 +95,12 @@ impl Txn<'_> {
         true
     }
 
-    /// Adds a key to those held, if the transaction could also serve whoever waits for it.
+    /// Adds a key to those held. Only the token's holder can wait for it.
     fn reach(&mut self, key: Key, may_wait: bool) -> bool {
         if may_wait && self.has_token() {
             self.hold(key);
         }
-        let movers = &self.keyspace.shards[key.shard()].moving_waiters;
-        self.locks.try_one(key.shard()) && (self.has_token() || movers.load(Relaxed) == 0)
+        self.try_add(key.shard())
     }
 
     /// Pushes where a producer would. False if the key cannot take the element.

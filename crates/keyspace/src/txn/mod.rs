@@ -161,6 +161,12 @@ impl<'k> Txn<'k> {
         true
     }
 
+    /// Adds a shard if it is free, and if the transaction could serve whoever waits there.
+    fn try_add(&mut self, shard: usize) -> bool {
+        let movers = &self.keyspace.shards[shard].moving_waiters;
+        self.locks.try_one(shard) && (self.has_token() || movers.load(Relaxed) == 0)
+    }
+
     /// Ends the transaction. Its effects and notices must have been passed on.
     #[inline]
     pub fn release(&mut self) {

@@ -1,4 +1,4 @@
-//! Work on whole databases. All of it needs the token.
+//! Work on whole databases. All of it but a scan needs the token.
 
 use std::mem;
 use std::ops::Range;
@@ -54,6 +54,9 @@ impl Txn<'_> {
 
     /// Shows about `count` keys from `cursor` on, and returns the next cursor, or 0 at the end.
     /// A key that exists throughout a scan is shown exactly once.
+    ///
+    /// A transaction without the token must hold the [cursor's shard](Self::shard_at), and stops
+    /// early at one that is in use.
     pub fn scan(&mut self, cursor: u64, count: usize, mut visit: impl FnMut(&Entry)) -> u64 {
         let shows_expired = self.policy.expiry == Expiry::Ignore;
         let tags = u64::from(TAG_COUNT);
@@ -61,6 +64,10 @@ impl Txn<'_> {
         let (mut seen, mut expired, mut next) = (0, Vec::new(), 0);
 
         'shards: for shard in cursor / tags..SHARD_COUNT as u64 {
+            if !self.has_token() && !self.try_add(shard as usize) {
+                next = shard * tags + u64::from(start);
+                break;
+            }
             let Some(database) = self.locks.get_mut(shard as usize).database(self.db) else {
                 start = 0;
                 continue;
@@ -99,6 +106,11 @@ impl Txn<'_> {
             0 => 1.0,
             _ => cursor as f64 / (f64::from(TAG_COUNT) * SHARD_COUNT as f64),
         }
+    }
+
+    /// Where a cursor that [`Self::scan`] returned goes on.
+    pub fn shard_at(cursor: u64) -> u16 {
+        (cursor / u64::from(TAG_COUNT)) as u16
     }
 
     pub fn random_key(&mut self) -> Option<Vec<u8>> {
