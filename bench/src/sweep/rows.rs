@@ -265,7 +265,7 @@ mod tests {
 
     use super::GROUPS;
 
-    /// A debugging aid, commands that the peers have nothing like, and those that need more than a
+    /// A debugging aid, an alias, commands that the peers lack, and those that need more than a
     /// template: a second server, or a receipt from a reply. Taking and acknowledging jobs is timed
     /// among the scenarios.
     const EXEMPT: &[&str] = &[
@@ -275,6 +275,7 @@ mod tests {
         "queue.apply",
         "queue.extend",
         "queue.nack",
+        "restore-asking",
         "scansizes",
         "unlinkmatch",
     ];
