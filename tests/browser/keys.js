@@ -132,6 +132,9 @@ test("a large database is estimated from a sample until all is scanned", async (
   await see(page.locator(".figures"), /≈ (38|39|40|41)[.\d]* k/);
   await press(page, "Scan all");
   await seeFigure(page, "Keys", "40,000");
+  await page.getByLabel("Search keys").fill("item:123");
+  await press(page, "Search");
+  await page.getByRole("heading", { name: "item:123 string" }).waitFor();
 });
 
 test("a scan can be stopped", async (context) => {

@@ -29,16 +29,16 @@ export class History {
 export class Chart {
   #unit = h("span", "muted");
   #legend = h("div", "legend");
-  #image = h("img", { height: HEIGHT, hidden: true });
+  #plot = h("div");
 
   /** @param {string} title @param {string[]} lines their names @param {Units} units */
   constructor(title, lines, units, history = new History()) {
     this.lines = lines;
     this.units = units;
     this.history = history;
-    this.#image.alt = `${title} over the last two minutes`;
+    this.description = `${title} over the last two minutes`;
     const heading = h("h2", {}, title, " ", this.#unit);
-    this.element = h("section", "card chart", heading, this.#legend, this.#image);
+    this.element = h("section", "card chart", heading, this.#legend, this.#plot);
   }
 
   /** @param {number[]} values one for each line */
@@ -68,7 +68,9 @@ export class Chart {
     const lines = this.lines.map((_, line) =>
       samples.map(({ values }) => (values[line] / size).toPrecision(4)),
     );
-    this.#image.src = `chart.svg?size=${width},${HEIGHT}&age=${ages}&line=${lines.join("&line=")}`;
-    this.#image.hidden = false;
+    const src = `chart.svg?size=${width},${HEIGHT}&age=${ages}&line=${lines.join("&line=")}`;
+    const image = h("img", { src, height: HEIGHT, alt: this.description });
+    // The last picture stays if the server has gone, which is when it is wanted most.
+    image.addEventListener("load", () => fill(this.#plot, image));
   }
 }

@@ -58,7 +58,7 @@ class KeysPage {
         restart();
       });
     const controls = [
-      form(restart, this.#search, h("button", {}, "Search")),
+      form(() => this.#submitSearch(), this.#search, h("button", {}, "Search")),
       h(
         "div",
         "toolbar",
@@ -71,6 +71,14 @@ class KeysPage {
     const side = h("div", "side", ...controls, this.#status, this.#tree);
     this.element = h("div", "split", side, this.#detail);
     restart();
+  }
+
+  /** A key's exact name opens it at once, however long the scan takes to reach it. */
+  async #submitSearch() {
+    const key = fromText(this.#search.value);
+    const exists = key && this.context.server.attempt("EXISTS", key);
+    this.#restart();
+    if (await exists) this.#choose(key);
   }
 
   #restart() {
@@ -206,8 +214,12 @@ class KeysPage {
         ? [link(part), ...this.#totals(part), bar(bytes)]
         : [link(part[0]), "1", size(bytes), bar(bytes)],
     );
-    if (branch.rest.keys)
-      partRows.push(["(unlisted)", ...this.#totals(branch.rest), bar(branch.rest.bytes)]);
+    const rest = { keys: branch.keys, bytes: branch.bytes };
+    for (const { part, bytes } of parts) {
+      rest.keys -= part instanceof Branch ? part.keys : 1;
+      rest.bytes -= bytes;
+    }
+    if (rest.keys) partRows.push(["All others", ...this.#totals(rest), bar(rest.bytes)]);
     const largestRows = largest.map(([key, type, bytes]) => [link(key), badge(type), size(bytes)]);
 
     const title =

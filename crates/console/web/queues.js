@@ -154,9 +154,10 @@ class QueuesPage {
     const queues = this.#matching();
     if (!this.#isChosenByUser && queues.length && queues[0] !== this.#chosen?.queue)
       this.#choose(queues[0]);
-    if (!this.#chosen && this.#scan.isComplete) {
+    if (!this.#chosen) {
+      const title = this.#scan.isComplete ? "No queues in this database" : "No queues found so far";
       const hint = "Lists, streams and the queues of Bull, BullMQ and bee-queue appear here.";
-      fill(this.#detail, empty("No queues in this database", hint));
+      fill(this.#detail, empty(title, hint));
     }
 
     const rows = queues.slice(0, LISTED_QUEUES).map((queue) => {

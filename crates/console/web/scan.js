@@ -46,12 +46,9 @@ export class Scan {
     if (this.#running) return;
     const { signal, draw } = this.#job;
     this.#running = true;
-    fill(
-      this.status,
-      this.#bar,
-      this.#note,
-      button("Stop", () => (this.#limit = 0)),
-    );
+    const stop = button("Stop", () => (this.#limit = 0));
+    const resume = button("Scan all", () => this.run());
+    fill(this.status, this.#bar, this.#note, stop);
     try {
       for (let drawnAt = -Infinity; !this.isComplete && this.#found < this.#limit;) {
         await this.#step();
@@ -65,17 +62,12 @@ export class Scan {
       fill(this.#note, `From ${this.#percent()} of the keys`);
     } catch (error) {
       fill(this.#note, h("span", "error", explain(error)));
+      fill(resume, "Try again");
     }
     this.#running = false;
     if (signal.aborted) return;
     if (this.isComplete) fill(this.status);
-    else
-      fill(
-        this.status,
-        this.#bar,
-        this.#note,
-        button("Scan all", () => this.run()),
-      );
+    else fill(this.status, this.#bar, this.#note, resume);
     draw();
   }
 
