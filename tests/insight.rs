@@ -1,6 +1,6 @@
 //! The slow log, MONITOR, statistics and client-side caching.
 
-use minium_testkit::{Server, eventually};
+use minium_testkit::{Server, eventually, show};
 
 #[test]
 fn the_slow_log_keeps_the_latest_commands_abridged() {
@@ -173,4 +173,16 @@ fn replies_that_have_been_read_no_longer_count_as_a_clients_memory() {
     let list = format!("CLIENT LIST ID {}", reader.int("CLIENT ID"));
     reader.script("SETRANGE k 500000 x\nGET k");
     eventually(|| admin.text(&list).contains(" omem=0 "));
+}
+
+#[test]
+fn a_cache_hears_of_an_eviction_before_the_reply_that_caused_it() {
+    // The background evictor could get there first, though hardly three times.
+    assert!((0..3).any(|_| {
+        let server = Server::with(&["--maxmemory-policy", "allkeys-lru"]);
+        let mut cache = server.client().resp3();
+        cache.script("CLIENT TRACKING ON\nSET k x\nGET k");
+        let replies = cache.pipeline(["CONFIG SET maxmemory 1", "PING"]);
+        show(&replies[1]) == ">[invalidate, [k]]"
+    }));
 }

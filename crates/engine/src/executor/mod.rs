@@ -17,7 +17,7 @@ pub(crate) use self::announce::Delivery;
 pub(crate) use self::call::{Call, Host};
 use crate::Server;
 use crate::blocking::Waiter;
-use crate::client::{Client, Pause, Queue};
+use crate::client::{Client, Pause, Queue, Replies};
 use crate::insight::Stopwatch;
 use crate::memory::Budget;
 use crate::persistence::Mode;
@@ -147,6 +147,10 @@ impl<'s> Executor<'s> {
         if self.budget.is_limited() {
             client.exempt_buffers(output);
             self.make_room(command);
+            // News of an eviction precedes the reply, unless muting the reply would take it along.
+            if client.replies == Replies::On {
+                client.handle.collect_mail(output);
+            }
         }
         (self.client_id, client.last_command) = (client.handle.id, command);
         self.follow_login(client);
