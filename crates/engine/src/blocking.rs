@@ -187,6 +187,14 @@ impl Waiter {
         }
     }
 
+    pub(crate) fn is_waiting(&self) -> bool {
+        matches!(*self.state.lock(), State::Waiting)
+    }
+
+    pub(crate) fn awaits_keys(&self) -> bool {
+        self.keys.is_some()
+    }
+
     /// When [`Self::ring`] is next due.
     pub(crate) fn alarm(&self) -> Option<UnixMillis> {
         self.deadline.into_iter().chain(self.retry_at()).min()

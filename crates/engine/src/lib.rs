@@ -17,6 +17,7 @@ mod offline;
 mod persistence;
 mod pubsub;
 pub mod reference;
+mod replication;
 mod scripting;
 mod server;
 mod session;
@@ -32,4 +33,6 @@ pub use server::{Server, StartError};
 
 /// The Redis release whose behaviour Minium matches. Clients switch features on it.
 pub const REDIS_VERSION: &str = "8.8.0";
+/// The Valkey release that Minium stands in for, where only Valkey asks.
+const VALKEY_VERSION: &str = "9.1.0";
 pub const MINIUM_VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -28,6 +28,7 @@ pub(crate) fn run(server: &Server) {
 
         if last_round.elapsed() >= ROUND {
             last_round = Instant::now();
+            crate::replication::maintain(&mut executor);
             server.sample_rates();
             drop_idle_clients(&executor);
             memory.limit_clients(&executor);

@@ -20,6 +20,7 @@ use crate::memory::MemoryState;
 use crate::migrate::IdleLinks;
 use crate::persistence::{self, DataError, Persistence, Store};
 use crate::pubsub::PubSub;
+use crate::replication::{self, Replication};
 use crate::scripting::Scripting;
 use crate::settings::{Settings, SharedSettings};
 use crate::stats::{Rates, ThreadStats};
@@ -51,6 +52,7 @@ pub struct Server {
     pub(crate) blocked: BlockedClients,
     pub(crate) persistence: Persistence,
     pub(crate) pubsub: PubSub,
+    pub(crate) replication: Replication,
     pub(crate) scripting: Scripting,
     pub(crate) stats: Mutex<Vec<Arc<ThreadStats>>>,
     pub(crate) acl: Acl,
@@ -81,6 +83,7 @@ impl Server {
             addresses,
             tls,
         } = Listeners::open(&settings)?;
+        settings.link_tls().map_err(StartError::Tls)?;
         let store = Store::open(&settings)?;
         let seeds = minium_net::drivers(settings.io_driver, sockets, settings.threads.get())
             .map_err(StartError::Driver)?;
@@ -128,6 +131,7 @@ impl Server {
                 }
             })?;
         }
+        server.spawn("link", replication::follow)?;
         server.spawn("maintenance", maintenance::run)?;
         Ok(server)
     }
@@ -146,6 +150,7 @@ impl Server {
             blocked: BlockedClients::default(),
             persistence: Persistence::default(),
             pubsub: PubSub::default(),
+            replication: Replication::default(),
             scripting: Scripting::default(),
             stats: Mutex::default(),
             acl: Acl::default(),
@@ -184,6 +189,7 @@ impl Server {
         self.stopping.store(true, Ordering::Release);
         signal.notify_all();
         self.wake_workers();
+        self.replication.upstream.wake();
     }
 
     /// False if the server stops first.

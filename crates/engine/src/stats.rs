@@ -55,6 +55,9 @@ pub(crate) struct ThreadStats {
     pub(crate) output_bytes: Counter,
     pub(crate) evicted_clients: Counter,
     pub(crate) evicted_scripts: Counter,
+    pub(crate) full_syncs: Counter,
+    pub(crate) partial_syncs: Counter,
+    pub(crate) refused_partial_syncs: Counter,
     /// A level, which is never reset.
     pub(crate) lua_heap_bytes: Counter,
 }
@@ -119,6 +122,9 @@ impl ThreadStats {
             &self.output_bytes,
             &self.evicted_clients,
             &self.evicted_scripts,
+            &self.full_syncs,
+            &self.partial_syncs,
+            &self.refused_partial_syncs,
         ];
         let commands = self
             .commands

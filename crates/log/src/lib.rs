@@ -26,7 +26,7 @@ pub use disk::{
 pub use error::{Damage, Error};
 pub use frame::checksum;
 pub use keeper::{Keeper, Observer};
-pub use log::{Appender, Checkpoint, Fsync, Log, Options, Priority};
+pub use log::{Appender, Checkpoint, Fsync, Log, Options, Priority, Tap};
 pub use reader::Reader;
 pub use recovery::{Recovery, Repair, TornTail};
 pub use segment::{is_segment, remove_log};

@@ -67,6 +67,12 @@ pub struct Checkpoint {
     pub offset: Offset,
 }
 
+/// Sees the stream as it is written, under the log's lock.
+pub trait Tap: Send + Sync {
+    /// `bytes` are whole transactions that start at `offset`, and now survive the process.
+    fn written(&self, offset: Offset, bytes: &[u8]);
+}
+
 pub struct Log {
     tail: Tail,
     written: AtomicU64,
@@ -180,6 +186,17 @@ impl Log {
             pending: self.tail.pending.lock(),
             offset: &self.tail.offset,
         }
+    }
+
+    pub fn id(&self) -> u64 {
+        self.id
+    }
+
+    /// Tells `tap` at once where the written stream ends, and then all that is written.
+    pub fn set_tap(&self, tap: Arc<dyn Tap>) {
+        let mut writer = self.writer.lock();
+        tap.written(writer.offset, &[]);
+        writer.tap = Some(tap);
     }
 
     /// The end of what has been appended.

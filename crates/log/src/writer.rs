@@ -7,7 +7,7 @@ use minium_allocator::Exemption;
 
 use crate::frame::{HEADER_BYTES, Header, Kind};
 use crate::segment::{FIRST_FRAME, Segment};
-use crate::{Disk, File, Offset, Options};
+use crate::{Disk, File, Offset, Options, Tap};
 
 /// Holds room that a compaction can use when the disk is full.
 pub(crate) const BALLAST_FILE: &str = "minium.reserve";
@@ -111,6 +111,7 @@ pub(crate) struct Writer {
     /// Whether a write has succeeded after a failure, unknown to those who wait for that.
     pub has_recovered: bool,
     pub closed: bool,
+    pub tap: Option<Arc<dyn Tap>>,
 }
 
 impl Writer {
@@ -129,6 +130,7 @@ impl Writer {
             failure: None,
             has_recovered: false,
             closed: false,
+            tap: None,
         }
     }
 
@@ -184,6 +186,9 @@ impl Writer {
         let result = self.active.write(&self.frame);
         self.note(result, synced)?;
 
+        if let Some(tap) = &self.tap {
+            tap.written(self.offset, &self.frame[HEADER_BYTES..]);
+        }
         self.offset = fields.end();
         self.frame.truncate(HEADER_BYTES);
         if self.frame.capacity() > MAX_IDLE_BUFFER_BYTES {

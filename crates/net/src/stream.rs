@@ -3,16 +3,17 @@
 use std::io::{self, ErrorKind, Read, Write};
 use std::mem::MaybeUninit;
 use std::net::{Shutdown, TcpStream, ToSocketAddrs};
+use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::time::Duration;
 
 use rustls::ClientConnection;
-use socket2::Socket;
+use socket2::{SockAddr, Socket};
 
-use crate::TlsClient;
 use crate::listener::{Arrival, KEEPALIVE, keep_alive};
 use crate::tls::Session;
+use crate::{Peer, TlsClient};
 
 /// A blocking connection over TCP, TLS or a Unix socket. A read or write that outlasts its
 /// timeout fails with [`ErrorKind::WouldBlock`], and can be tried again.
@@ -85,6 +86,20 @@ impl Stream {
             .socket
             .recv_with_flags(&mut [MaybeUninit::uninit()], flags);
         peeked.is_err_and(|error| error.kind() == ErrorKind::WouldBlock)
+    }
+
+    /// The two ends of a TCP connection.
+    pub fn peer(&self) -> io::Result<Peer> {
+        let ip_address = |address: SockAddr| address.as_socket().ok_or(ErrorKind::Unsupported);
+        let remote = ip_address(self.socket.peer_addr()?)?;
+        Ok(Peer {
+            remote: remote.to_string(),
+            local: ip_address(self.socket.local_addr()?)?.to_string(),
+            fd: self.socket.as_raw_fd(),
+            unix: false,
+            loopback: remote.ip().is_loopback(),
+            tls: self.tls.is_some(),
+        })
     }
 
     pub fn interrupter(&self) -> io::Result<Interrupter> {

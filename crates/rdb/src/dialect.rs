@@ -72,6 +72,17 @@ impl Losses {
         losses
     }
 
+    /// What is lost, in words, each with its number of keys.
+    pub fn kinds(self) -> impl Iterator<Item = (&'static str, u64)> {
+        let kinds = [
+            ("hash field deadlines", self.field_deadlines),
+            ("set and sorted set member deadlines", self.member_deadlines),
+            ("stream IDMP and XNACK state", self.stream_state),
+            ("list leases, delays and delivery counts", self.leases),
+        ];
+        kinds.into_iter().filter(|&(_, keys)| keys > 0)
+    }
+
     #[inline]
     pub fn is_empty(self) -> bool {
         self == Self::default()
@@ -89,14 +100,8 @@ impl AddAssign for Losses {
 
 impl fmt::Display for Losses {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        let kinds = [
-            ("hash field deadlines", self.field_deadlines),
-            ("set and sorted set member deadlines", self.member_deadlines),
-            ("stream IDMP and XNACK state", self.stream_state),
-            ("list leases, delays and delivery counts", self.leases),
-        ];
         let mut separator = "";
-        for (what, keys) in kinds.into_iter().filter(|&(_, keys)| keys > 0) {
+        for (what, keys) in self.kinds() {
             let plural = if keys == 1 { "" } else { "s" };
             write!(formatter, "{separator}{what} ({keys} key{plural})")?;
             separator = ", ";

@@ -42,6 +42,20 @@ pub fn is_portable(payload: &[u8]) -> bool {
     split(payload).is_some_and(|(_, version, _)| version <= format::PORTABLE_VERSION)
 }
 
+/// Whether a payload's version is one that the reader of `dialect` accepts.
+pub fn is_readable(payload: &[u8], dialect: Dialect) -> bool {
+    let own_versions = match dialect {
+        Dialect::Redis => format::PORTABLE_VERSION..=dialect.version(),
+        Dialect::Portable | Dialect::Valkey => dialect.version()..=dialect.version(),
+    };
+    is_portable(payload) || split(payload).is_some_and(|(_, it, _)| own_versions.contains(&it))
+}
+
+/// Whether a payload has state that no peer can hold.
+pub fn is_minium_only(payload: &[u8]) -> bool {
+    split(payload).is_some_and(|(_, version, _)| version == ANNEXED_VERSION)
+}
+
 /// Serialises the sources of function libraries.
 pub fn dump_functions<'a>(sources: impl IntoIterator<Item = &'a [u8]>) -> Vec<u8> {
     let mut payload = Vec::new();

@@ -22,7 +22,9 @@
 
 mod certificates;
 mod client;
+mod load;
 mod port;
+mod replication;
 mod server;
 mod transcript;
 mod wait;

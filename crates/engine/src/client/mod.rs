@@ -25,6 +25,7 @@ use crate::acl::Login;
 use crate::blocking::Waiter;
 use crate::commands::Unlinking;
 use crate::pubsub::Subscriptions;
+use crate::replication::{Feed, Introduction};
 use crate::table::Command;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,6 +54,11 @@ pub(crate) struct Client {
     pub(crate) replies: Replies,
     pub(crate) tracking: Option<Box<crate::tracking::Options>>,
     pub(crate) monitoring: bool,
+    pub(crate) introduction: Option<Box<Introduction>>,
+    /// Set once the client is a replica.
+    pub(crate) feed: Option<Box<Feed>>,
+    /// Whether this stands for the link to the server's primary.
+    pub(crate) is_primary: bool,
     pub(crate) held_by_pause: bool,
     pub(crate) never_evicted: bool,
     pub(crate) touches_nothing: bool,
@@ -85,6 +91,9 @@ impl Client {
             replies: Replies::On,
             tracking: None,
             monitoring: false,
+            introduction: None,
+            feed: None,
+            is_primary: false,
             held_by_pause: false,
             never_evicted: false,
             touches_nothing: false,
@@ -131,6 +140,9 @@ impl Client {
         self.handle.profile.lock().name.clear();
         self.stop_tracking(server);
         self.stop_monitoring(server);
+        if let Some(feed) = self.feed.take() {
+            feed.detach(server);
+        }
         self.set_held_by_pause(server, false);
         (self.replies, self.never_evicted, self.touches_nothing) = (Replies::On, false, false);
         self.queue = None;

@@ -17,6 +17,13 @@ pub(crate) struct OutputLimit {
 }
 
 impl OutputLimit {
+    pub(crate) fn max_bytes(self) -> u64 {
+        match self.hard_bytes {
+            0 => u64::MAX,
+            bytes => bytes as u64,
+        }
+    }
+
     /// `over_since` is the caller's record of when the soft limit was passed.
     #[inline]
     pub(crate) fn is_exceeded(

@@ -1,5 +1,8 @@
 //! `CLIENT PAUSE`: holding back writes, or all commands, for a while.
 
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
+
 use minium_collections::UnixMillis;
 use minium_commands::prelude::*;
 use minium_commands::{Flags, Timeout};
@@ -15,6 +18,15 @@ use crate::table::Command;
 pub(crate) enum Scope {
     Writes,
     All,
+}
+
+impl Scope {
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Writes => "write",
+            Self::All => "all",
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -58,12 +70,37 @@ impl Client {
 }
 
 #[derive(Default)]
-pub(crate) struct SharedPause(Mutex<Option<Pause>>);
+pub(crate) struct SharedPause {
+    by_clients: Mutex<Option<Pause>>,
+    /// How many of the server's own jobs hold writes back. No client can end that.
+    holders: AtomicU32,
+}
+
+impl SharedPause {
+    /// Holds writes until [`Server::release_writes`]. A change of mode must follow.
+    pub(crate) fn hold_writes(&self) {
+        self.holders.fetch_add(1, Relaxed);
+    }
+}
 
 impl Server {
-    /// The pause in force. Whoever first finds that it has run out ends it.
+    /// The pause in force.
     pub(crate) fn pause(&self) -> Option<Pause> {
-        let mut pause = self.pause.0.lock();
+        let held = Pause {
+            scope: Scope::Writes,
+            until: UnixMillis::MAX,
+        };
+        (self.pause_by_clients()).or((self.pause.holders.load(Relaxed) > 0).then_some(held))
+    }
+
+    pub(crate) fn release_writes(&self) {
+        self.pause.holders.fetch_sub(1, Relaxed);
+        self.settings.announce_change();
+    }
+
+    /// Whoever first finds that it has run out ends it.
+    fn pause_by_clients(&self) -> Option<Pause> {
+        let mut pause = self.pause.by_clients.lock();
         if pause
             .take_if(|pause| pause.until < self.keyspace.clock().now())
             .is_some()
@@ -88,8 +125,11 @@ fn pause(call: &mut Call, args: &mut Args, reply: &mut Reply) -> Result {
     args.finish().map_err(|_| args.bad_subcommand_syntax())?;
 
     // A second pause can only make the first longer or stricter.
-    let first = call.server().pause().unwrap_or(Pause { scope, until });
-    *call.server().pause.0.lock() = Some(Pause {
+    let first = call
+        .server()
+        .pause_by_clients()
+        .unwrap_or(Pause { scope, until });
+    *call.server().pause.by_clients.lock() = Some(Pause {
         scope: scope.max(first.scope),
         until: until.max(first.until),
     });
@@ -110,7 +150,7 @@ fn pause(call: &mut Call, args: &mut Args, reply: &mut Reply) -> Result {
     token
 )]
 fn unpause(call: &mut Call, _: &mut Args, reply: &mut Reply) -> Result {
-    *call.server().pause.0.lock() = None;
+    *call.server().pause.by_clients.lock() = None;
     call.executor.change_mode();
     reply.ok();
     Ok(())

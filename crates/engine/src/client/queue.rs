@@ -33,6 +33,13 @@ impl Client {
             _ => command.spec.flags,
         }
     }
+
+    /// Whether a command has `flag`, and so do all that it would run if it is `EXEC`.
+    pub(crate) fn all_have(&self, command: &Command, flag: Flags) -> bool {
+        let queue = self.queue.iter().filter(|_| command.spec.name == "exec");
+        let mut queued = queue.flat_map(|queue| &queue.commands);
+        command.has(flag) && queued.all(|(command, _)| command.has(flag))
+    }
 }
 
 impl Queue {

@@ -64,7 +64,7 @@ pub(crate) struct Status {
     pub(crate) may_be_silent: bool,
     pub(crate) is_evictable: bool,
     pub(crate) watched_keys: usize,
-    flags: [Option<u8>; 8],
+    flags: [Option<u8>; 10],
     db: usize,
     subscriptions: [usize; 3],
     /// The number of queued commands, and their bytes.
@@ -76,7 +76,11 @@ pub(crate) struct Status {
 impl Client {
     #[inline]
     pub(crate) fn kind(&self) -> Kind {
-        if self.subscriptions.any() {
+        if self.feed.is_some() {
+            Kind::Replica
+        } else if self.is_primary {
+            Kind::Primary
+        } else if self.subscriptions.any() {
             Kind::PubSub
         } else {
             Kind::Normal
@@ -95,6 +99,8 @@ impl Client {
         let blocked = self.waiter.is_some() || self.held_by_pause;
         let flags = [
             (b'O', self.monitoring),
+            (b'S', self.feed.is_some()),
+            (b'M', self.is_primary),
             (b'P', self.subscriptions.any()),
             (b'x', self.queue.is_some()),
             (b'b', blocked),

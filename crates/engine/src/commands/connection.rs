@@ -84,7 +84,10 @@ fn hello(call: &mut Call, args: &mut Args, reply: &mut Reply) -> Result {
     reply.field("proto").int(protocol as i64);
     reply.field("id").int(call.client.handle.id as i64);
     reply.field("mode").bulk("standalone");
-    reply.field("role").bulk("master");
+    let is_replica = call.executor.mode.is_replica();
+    reply
+        .field("role")
+        .bulk(if is_replica { "replica" } else { "master" });
     reply.field("modules").array(0);
     Ok(())
 }

@@ -78,7 +78,8 @@ fn exec(call: &mut Call, _: &mut Args, reply: &mut Reply) -> Result {
     reply.array(queue.commands.len());
     for (command, argv, hashes) in queue.iter() {
         call.executor.follow_login(call.client);
-        match call.executor.authorize_queued(call.client, command, argv) {
+        let admitted = call.executor.refuse_on_replica(command.spec.flags);
+        match admitted.and_then(|()| call.executor.authorize_queued(call.client, command, argv)) {
             Ok(()) => call.run_nested(command, argv, hashes, reply),
             Err(error) => call
                 .executor

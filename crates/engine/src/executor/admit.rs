@@ -38,6 +38,9 @@ impl Executor<'_> {
         if self.budget.is_exceeded {
             self.admit_over_limit(client, command)?;
         }
+        if self.role_has_limits {
+            self.admit_to_role(client, command, argv)?;
+        }
         self.admit_to_storage(client, command, argv)?;
         if let Err(busy) = self.server.scripting.overrun.check()
             && !command.has(Flags::ALLOW_BUSY)

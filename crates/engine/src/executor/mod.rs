@@ -61,7 +61,11 @@ pub(crate) struct Executor<'s> {
     client_id: u64,
     pub(crate) stopwatch: Stopwatch,
     pub(crate) pause: Option<Pause>,
-    monitored: bool,
+    pub(crate) monitored: bool,
+    /// Whether the server's part in replication may refuse a command.
+    role_has_limits: bool,
+    /// Whether it only ever runs a primary's commands.
+    follows_primary: bool,
     /// Left by the last `EXEC` for the next `MULTI`.
     pub(crate) spare_queue: Option<Box<Queue>>,
     /// A request or reply of up to this size enters no command log.
@@ -92,6 +96,8 @@ impl<'s> Executor<'s> {
             stopwatch: Stopwatch::new(),
             pause: None,
             monitored: false,
+            role_has_limits: false,
+            follows_primary: false,
             spare_queue: None,
             large_bytes: usize::MAX,
             compiled: None,
@@ -99,6 +105,12 @@ impl<'s> Executor<'s> {
         };
         executor.adopt_settings();
         executor
+    }
+
+    /// From now on commands run as they do in recovery: as they were recorded, whatever the time.
+    pub(crate) fn start_replaying(&mut self) {
+        self.follows_primary = true;
+        self.adopt_settings();
     }
 
     /// Catches up with the clock and the settings. Once a batch is enough: whoever changed them
@@ -265,16 +277,18 @@ impl<'s> Executor<'s> {
         self.pause = self.server.pause();
         self.monitored = self.server.insight.monitors.any();
         self.large_bytes = self.settings.large_bytes();
+        self.role_has_limits = self.role_has_limits();
+        let replays = self.mode.loading || self.follows_primary;
+        let hides = self.pause.is_some() || self.log_is_full || self.mode.is_replica();
         self.txn.policy = Policy {
-            expiry: match (self.mode.loading, self.pause) {
+            expiry: match (replays, hides) {
                 (true, _) => Expiry::Ignore,
-                (false, Some(_)) => Expiry::Hide,
-                (false, None) if self.log_is_full => Expiry::Hide,
-                (false, None) => Expiry::Delete,
+                (false, true) => Expiry::Hide,
+                (false, false) => Expiry::Delete,
             },
             usage: self.settings.key_usage(),
             reports_changes: self.server.tracking.any(),
-            records_effects: self.mode.log.is_some(),
+            records_effects: self.mode.records_effects() && !replays,
             events: if events.has_audience() && !self.mode.loading {
                 events.classes
             } else {
@@ -282,7 +296,7 @@ impl<'s> Executor<'s> {
             },
             max_sparse_hyperloglog_bytes: self.settings.hll_sparse_max_bytes.get(),
             // What was once accepted must load, though the limit has been lowered since.
-            max_string_bytes: if self.mode.loading {
+            max_string_bytes: if replays {
                 u32::MAX as usize
             } else {
                 self.settings.proto_max_bulk_len.get()

@@ -32,7 +32,7 @@ const SECTIONS: &[(&str, bool, Section)] = &[
     ("Memory", true, crate::memory::report_memory),
     ("Persistence", true, crate::persistence::report),
     ("Stats", true, sections::stats),
-    ("Replication", true, sections::replication),
+    ("Replication", true, crate::replication::report),
     ("CPU", true, sections::cpu),
     ("Modules", true, |_, _| {}),
     ("Commandstats", false, commands::commandstats),

@@ -77,6 +77,8 @@ pub(super) fn clients(call: &mut Call, report: &mut Report) {
         largest_output.unwrap_or(0),
     );
     report.field("blocked_clients", server.blocked.count());
+    let paused = server.pause().map_or("none", |pause| pause.scope.name());
+    report.field("paused_actions", paused);
     report.field("tracking_clients", server.tracking.counts().clients);
     report.field("pubsub_clients", of_kind(Kind::PubSub));
     report.field(
@@ -148,6 +150,7 @@ pub(super) fn stats(call: &mut Call, report: &mut Report) {
         "client_output_buffer_limit_disconnections",
         server.total(|stats| stats.output_limit_drops.get()),
     );
+    crate::replication::report_stats(server, report);
     server.acl.log.report(report);
     let tracked = server.tracking.counts();
     report.field("tracking_total_keys", tracked.keys);
@@ -185,12 +188,6 @@ pub(super) fn stats(call: &mut Call, report: &mut Report) {
         "total_error_replies",
         server.total(|stats| stats.error_replies.get()),
     );
-}
-
-pub(super) fn replication(call: &mut Call, report: &mut Report) {
-    report.field("role", "master");
-    report.field("connected_slaves", 0);
-    crate::persistence::report_history(call.server(), report);
 }
 
 pub(super) fn cpu(_: &mut Call, report: &mut Report) {

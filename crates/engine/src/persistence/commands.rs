@@ -2,9 +2,7 @@
 
 use std::sync::Arc;
 
-use minium_commands::Timeout;
 use minium_commands::prelude::*;
-use minium_log::Offset;
 
 use super::error::Problem;
 use super::{SaveRequest, Shutdown, State};
@@ -76,12 +74,12 @@ fn shutdown(call: &mut Call, args: &mut Args, _: &mut Reply) -> Result {
         given[index] = true;
     }
     args.finish()?;
-    let (save, force) = match given {
+    let (save, force, now) = match given {
         [false, false, false, false, true] => {
             return Err(Error::Fixed("ERR No shutdown in progress."));
         }
         [true, true, ..] | [.., true] => return Err(Error::SYNTAX),
-        [save, nosave, force, ..] => ((save || nosave).then_some(save), force),
+        [save, nosave, force, now, _] => ((save || nosave).then_some(save), force, now),
     };
     let server = call.server();
     if save != Some(false) {
@@ -92,77 +90,12 @@ fn shutdown(call: &mut Call, args: &mut Args, _: &mut Reply) -> Result {
         state.shutdown.replace(Shutdown {
             save,
             force,
+            now,
             client,
         })
     });
     answer_refused_shutdown(server, earlier.and_then(|earlier| earlier.client));
     Ok(())
-}
-
-/// Waits until earlier writes are synced to disk, and returns on how many servers they are.
-#[command(generic_uncategorised, arity = 4, noscript, acl = [connection, blocking],
-    syntax = "numlocal numreplicas timeout")]
-fn waitaof(call: &mut Call, args: &mut Args, reply: &mut Reply) -> Result {
-    let not_a_flag = Error::Fixed("ERR value is out of range, value must between 0 and 1");
-    let local = args.parse::<i64>()?;
-    if !(0..=1).contains(&local) {
-        return Err(not_a_flag);
-    }
-    let replicas = args.int_in(0..=i64::MAX, Error::NOT_POSITIVE)?;
-    let server = call.server();
-    let deadline = Timeout::parse_millis(args)?.deadline(server.keyspace.clock().now())?;
-    let log = server.persistence.log();
-    if local == 1 && log.is_none() {
-        return Err(Error::Fixed(
-            "ERR WAITAOF cannot be used when numlocal is set but appendonly is disabled.",
-        ));
-    }
-
-    let offset = log.as_ref().map_or(0, |log| log.tail());
-    if call.nested || (replicas == 0 && (local == 0 || is_synced(server, offset))) {
-        reply_with_copies(server, offset, reply);
-        return Ok(());
-    }
-    let on_timeout =
-        move |server: &Server, reply: &mut Reply| reply_with_copies(server, offset, reply);
-    let waiter = call.client.suspend(server, deadline, Box::new(on_timeout));
-    if replicas == 0 {
-        server
-            .persistence
-            .sync_waiters
-            .lock()
-            .push((offset, waiter));
-        // The sync may have ended just before the client got in line.
-        answer_sync_waiters(server);
-    }
-    if let Some(log) = log {
-        log.request_sync();
-    }
-    Ok(())
-}
-
-fn is_synced(server: &Server, offset: Offset) -> bool {
-    server
-        .persistence
-        .log()
-        .is_some_and(|log| log.synced() >= offset)
-}
-
-fn reply_with_copies(server: &Server, offset: Offset, reply: &mut Reply) {
-    reply.array(2);
-    reply.int(i64::from(is_synced(server, offset)));
-    reply.int(0);
-}
-
-pub(super) fn answer_sync_waiters(server: &Server) {
-    let synced = server
-        .persistence
-        .log()
-        .map_or(Offset::MAX, |log| log.synced());
-    let mut waiters = server.persistence.sync_waiters.lock();
-    for (offset, waiter) in waiters.extract_if(.., |(offset, _)| *offset <= synced) {
-        waiter.answer(server, |reply| reply_with_copies(server, offset, reply));
-    }
 }
 
 /// Replies `OK` to a change of settings. If it switches the log, that waits until it has.

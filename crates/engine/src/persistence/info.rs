@@ -127,17 +127,3 @@ pub(crate) fn report(call: &mut Call, report: &mut Report) {
         report.field("aof_unsynced_bytes", tail - synced);
     }
 }
-
-/// The fields of `INFO replication` that name the log's stream.
-pub(crate) fn report_history(server: &Server, report: &mut Report) {
-    let history = server.persistence.state.lock().history.clone();
-    let offset = server.persistence.log().map_or(0, |log| log.tail());
-    let (previous, first_foreign) = match history.previous {
-        Some((id, end)) => (id, end as i64 + 1),
-        None => ("0".repeat(history.id.len()), -1),
-    };
-    report.field("master_replid", history.id);
-    report.field("master_replid2", previous);
-    report.field("master_repl_offset", offset);
-    report.field("second_repl_offset", first_foreign);
-}

@@ -1,25 +1,26 @@
 //! Bringing data from files into the keyspace.
 
+use std::collections::BTreeMap;
 use std::io::Read;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use minium_collections::{Entry, UnixMillis};
 use minium_keyspace::Db;
-use minium_log::{FileReader, Recovery, TornTail};
-use minium_rdb::{Fault, Reader, Record};
+use minium_log::{FileReader, Offset, Recovery, TornTail};
+use minium_rdb::{Fault, Reader, Record, payload};
 use minium_resp::encode_command;
 
-use super::aof;
 use super::error::Problem;
 use super::manifest::Base;
 use super::replay::{OnFailure, Replayer};
-use super::snapshot::SCRIPT_FIELD;
+use super::snapshot::{POSITION_FIELD, SCRIPT_FIELD};
 use super::store::{Source, Store};
+use super::{History, aof};
 use crate::executor::Executor;
 
 /// Keys are inserted in groups, under the token. `INFO` gets its turn between two.
-const KEYS_PER_GROUP: usize = 4096;
+pub(super) const KEYS_PER_GROUP: usize = 4096;
 /// A type, a key and a value: no file can hold more keys than this allows, whatever it claims.
 const MIN_KEY_BYTES: u64 = 8;
 const PROGRESS_INTERVAL_MILLIS: i64 = 1000;
@@ -33,6 +34,8 @@ pub(super) enum Role {
     Preamble,
     /// Likewise, and it is the log's own.
     Snapshot,
+    /// It is a primary's, whose functions and scripts are loaded already.
+    Keys,
 }
 
 impl Role {
@@ -53,6 +56,10 @@ pub(super) struct Loader<'a, 's> {
     /// What is left of the keys that size hints may claim.
     hint_budget: u64,
     last_report: UnixMillis,
+    /// The replication id and offset of a dump that states them.
+    pub position: Option<(String, Offset)>,
+    /// The database that the stream is in after what has been loaded.
+    pub selected_db: Db,
 }
 
 /// How many bytes there are to load.
@@ -75,6 +82,8 @@ impl<'a, 's> Loader<'a, 's> {
             executor,
             total_bytes,
             finished_bytes: 0,
+            position: None,
+            selected_db: 0,
             hint_budget: total_bytes / MIN_KEY_BYTES,
         }
     }
@@ -107,6 +116,7 @@ impl<'a, 's> Loader<'a, 's> {
             replayed += commands.len() as u64;
             self.report_progress(replayed)?;
         }
+        self.selected_db = replayer.client().db;
         if let Some(torn) = recovery.torn_tail() {
             tracing::warn!("Dropped {}", describe(torn));
         }
@@ -117,9 +127,8 @@ impl<'a, 's> Loader<'a, 's> {
     pub fn load_rdb(&mut self, name: &str, file: impl Read, role: Role) -> Result<u64, Problem> {
         let mut reader = Reader::new(file).map_err(|error| role.problem(name, error))?;
         let now = self.executor.server.keyspace.clock().advance();
-        let is_stale = |entry: &Entry| {
-            role == Role::Dump && entry.deadline().is_some_and(|deadline| deadline < now)
-        };
+        let is_stale = |entry: &Entry| entry.deadline().is_some_and(|deadline| deadline < now);
+        let mut skips_stale = role == Role::Dump;
         let (mut group, mut group_db) = (Vec::new(), 0);
         let mut code = Vec::new();
         let (mut loaded, mut skipped) = (0, 0);
@@ -130,7 +139,7 @@ impl<'a, 's> Loader<'a, 's> {
             let record = record.map_err(|error| role.problem(name, error))?;
             match record {
                 _ if outcome.is_err() => {}
-                Record::Key { entry, .. } if is_stale(&entry) => skipped += 1,
+                Record::Key { entry, .. } if skips_stale && is_stale(&entry) => skipped += 1,
                 Record::Key { db, entry } => {
                     if db != group_db || group.len() == KEYS_PER_GROUP {
                         outcome = self.insert(group_db, &mut group);
@@ -141,11 +150,16 @@ impl<'a, 's> Loader<'a, 's> {
                     loaded += 1;
                 }
                 Record::SizeHint { db, keys } => self.expect_keys(db, keys),
+                Record::Aux { name, value } if name == POSITION_FIELD && role == Role::Dump => {
+                    // A stream may go on from here that refers to expired keys.
+                    skips_stale = self.take_position(&value).is_none();
+                }
+                _ if role == Role::Keys => {}
                 Record::Function(source) => {
-                    code.push([b"FUNCTION".to_vec(), b"LOAD".to_vec(), source])
+                    code.push(vec![b"FUNCTION".to_vec(), b"LOAD".to_vec(), source])
                 }
                 Record::Aux { name, value } if name == SCRIPT_FIELD => {
-                    code.push([b"SCRIPT".to_vec(), b"LOAD".to_vec(), value]);
+                    code.push(vec![b"SCRIPT".to_vec(), b"LOAD".to_vec(), value]);
                 }
                 Record::Aux { .. } => {}
             }
@@ -160,8 +174,53 @@ impl<'a, 's> Loader<'a, 's> {
         Ok(reader.offset())
     }
 
+    fn take_position(&mut self, text: &[u8]) -> Option<()> {
+        let [id, offset, db] = str::from_utf8(text).ok()?.split(' ').collect::<Vec<_>>()[..] else {
+            return None;
+        };
+        let offset = offset.parse::<i64>().ok()?.try_into().ok()?;
+        self.selected_db = self.database(db.parse().ok()?)?;
+        self.position = Some((History::is_id(id).then_some(id)?.into(), offset));
+        Some(())
+    }
+
+    /// Loads keys that have been read already.
+    pub fn load_groups(
+        &mut self,
+        name: &str,
+        groups: Vec<(Db, Vec<Entry>)>,
+    ) -> Result<(), Problem> {
+        let mut sizes = BTreeMap::<Db, u64>::new();
+        for (db, group) in &groups {
+            *sizes.entry(*db).or_default() += group.len() as u64;
+        }
+        for (&db, &keys) in &sizes {
+            self.expect_keys(db as u64, keys);
+        }
+        let count = groups.len() as u64;
+        for (done, (db, mut group)) in (1..).zip(groups) {
+            (self.insert(db as u64, &mut group)).map_err(|it| Problem::unloadable(name, it))?;
+            self.report_progress(self.total_bytes / count * done)?;
+        }
+        self.executor.server.persistence.state.lock().loaded_keys += sizes.values().sum::<u64>();
+        Ok(())
+    }
+
+    /// Adds scripts, and then puts these libraries in place of all others, or changes none.
+    pub fn replace_code(
+        &mut self,
+        libraries: &[Vec<u8>],
+        scripts: &[Vec<u8>],
+    ) -> Result<(), String> {
+        let load = |script: &Vec<u8>| vec![b"SCRIPT".to_vec(), b"LOAD".to_vec(), script.clone()];
+        let libraries = payload::dump_functions(libraries.iter().map(Vec::as_slice));
+        let restore = [b"FUNCTION", &b"RESTORE"[..], &libraries, b"FLUSH"].map(<[u8]>::to_vec);
+        let commands: Vec<_> = scripts.iter().map(load).chain([restore.into()]).collect();
+        self.load_code(&commands)
+    }
+
     /// Runs the commands that load scripts and functions.
-    fn load_code(&mut self, commands: &[[Vec<u8>; 3]]) -> Result<(), String> {
+    fn load_code(&mut self, commands: &[Vec<Vec<u8>>]) -> Result<(), String> {
         let mut input = Vec::new();
         for command in commands {
             encode_command(&mut input, command);

@@ -1,14 +1,16 @@
 //! The small text file that says which files hold the data. Replacing it commits a change of them.
 
 use std::fmt::{self, Display};
-use std::io;
+use std::io::{self, Write};
 use std::str::FromStr;
+use std::sync::Arc;
 
 use minium_keyspace::Db;
-use minium_log::{Checkpoint, File, Offset, checksum};
+use minium_log::{Checkpoint, Disk, File, NewFile, checksum};
+use parking_lot::Mutex;
 
+use super::History;
 use super::error::Problem;
-use crate::server::random_id;
 
 pub(super) const MANIFEST_FILE: &str = "minium.manifest";
 const VERSION: &str = "1";
@@ -34,30 +36,54 @@ pub(super) struct Base {
     pub history: History,
 }
 
-/// Names the stream for replicas. Equal ids and offsets mean equal data.
-#[derive(Clone, Debug, PartialEq)]
-pub(super) struct History {
-    pub id: String,
-    /// An earlier id, and the offset up to which it means the same.
-    pub previous: Option<(String, Offset)>,
+/// The file itself. The steward replaces it, and so does whoever renames the stream.
+pub(super) struct ManifestFile {
+    disk: Arc<dyn Disk>,
+    contents: Mutex<Contents>,
 }
 
-impl Default for History {
-    fn default() -> Self {
-        Self {
-            id: random_id(),
-            previous: None,
-        }
+#[derive(Clone, Default)]
+struct Contents {
+    manifest: Manifest,
+    /// A log's id and its latest history, which wins over any that a [`Base`] of it was made with.
+    renamed: Option<(u64, History)>,
+}
+
+impl ManifestFile {
+    pub fn new(disk: Arc<dyn Disk>, manifest: Manifest) -> Self {
+        let contents = Mutex::new(Contents {
+            manifest,
+            renamed: None,
+        });
+        Self { disk, contents }
     }
-}
 
-impl History {
-    /// For a stream that may once have gone on differently after `offset`.
-    pub fn branched_at(&self, offset: Offset) -> Self {
-        Self {
-            id: random_id(),
-            previous: Some((self.id.clone(), offset)),
+    pub fn disk(&self) -> &Arc<dyn Disk> {
+        &self.disk
+    }
+
+    pub fn replace(&self, manifest: Manifest) -> io::Result<()> {
+        self.change(|contents| contents.manifest = manifest)
+    }
+
+    pub fn set_history(&self, log_id: u64, history: &History) -> io::Result<()> {
+        self.change(|contents| contents.renamed = Some((log_id, history.clone())))
+    }
+
+    fn change(&self, change: impl FnOnce(&mut Contents)) -> io::Result<()> {
+        let mut contents = self.contents.lock();
+        let mut new = contents.clone();
+        change(&mut new);
+        if let (Some(base), Some((log_id, history))) = (&mut new.manifest.base, &new.renamed)
+            && base.checkpoint.log_id == *log_id
+        {
+            base.history = history.clone();
         }
+        let mut file = NewFile::create(&self.disk, MANIFEST_FILE)?;
+        file.write_all(new.manifest.encode().as_bytes())?;
+        file.commit()?;
+        *contents = new;
+        Ok(())
     }
 }
 
@@ -95,7 +121,8 @@ impl Manifest {
             lines.push(format!("snapshot {} {}", base.snapshot, base.fingerprint));
             lines.push(format!("log {log_id} {segment} {offset} {}", base.db));
             lines.push(format!("replication {}", base.history.id));
-            let previous = base.history.previous.iter();
+            lines.extend(base.history.is_borrowed.then(|| "borrowed".into()));
+            let previous = base.history.ancestors.iter();
             lines.extend(previous.map(|(id, offset)| format!("previous {id} {offset}")));
         }
         lines.extend(self.dumps.iter().map(|dump| format!("dump {dump}")));
@@ -152,10 +179,7 @@ impl<'a> Lines<'a> {
 
     fn base(&self, snapshot: &[&str]) -> Option<Base> {
         let log = self.first("log")?;
-        let previous = match self.first("previous") {
-            Some(words) => Some((field(&words, 0)?, field(&words, 1)?)),
-            None => None,
-        };
+        let ancestor = |words: Vec<&str>| Some((field(&words, 0)?, field(&words, 1)?));
         Some(Base {
             snapshot: field(snapshot, 0)?,
             fingerprint: fingerprint(&snapshot[1..])?,
@@ -167,7 +191,8 @@ impl<'a> Lines<'a> {
             db: field(&log, 3)?,
             history: History {
                 id: field(&self.first("replication")?, 0)?,
-                previous,
+                ancestors: self.all("previous").map(ancestor).collect::<Option<_>>()?,
+                is_borrowed: self.first("borrowed").is_some(),
             },
         })
     }

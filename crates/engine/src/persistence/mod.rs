@@ -7,6 +7,8 @@ mod aof;
 mod check;
 mod commands;
 mod error;
+mod history;
+mod incoming;
 mod info;
 #[cfg(test)]
 mod lease_simulation;
@@ -21,8 +23,8 @@ mod snapshot;
 mod steward;
 mod store;
 
-use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::{AtomicU64, AtomicUsize};
+use std::sync::{Arc, OnceLock};
 
 use minium_collections::UnixMillis;
 use minium_log::{Log, Offset};
@@ -31,9 +33,13 @@ use parking_lot::{Condvar, Mutex};
 pub use self::check::check;
 pub(crate) use self::commands::acknowledge_settings;
 pub use self::error::DataError;
-pub(crate) use self::info::{report, report_history};
-use self::manifest::History;
-pub(crate) use self::mode::{Horizon, LogFollower, Mode};
+pub(crate) use self::history::History;
+pub(crate) use self::incoming::Incoming;
+use self::incoming::Installation;
+pub(crate) use self::info::report;
+use self::manifest::ManifestFile;
+pub(crate) use self::mode::{Horizon, LOADING, LogFollower, Mode};
+pub(crate) use self::replay::Replayer;
 pub(crate) use self::settings::apply_fsync;
 pub use self::settings::{FileName, SaveRules};
 pub(crate) use self::steward::start;
@@ -48,8 +54,10 @@ pub(crate) struct Persistence {
     state: Mutex<State>,
     /// Tells the steward of a new request.
     bell: Condvar,
-    /// Clients in `WAITAOF`, each with the offset that must be synced.
-    sync_waiters: Mutex<Vec<(Offset, Arc<Waiter>)>>,
+    history: Mutex<History>,
+    /// The database that the stream is in while it has selected none since it was last told to.
+    resting_db: AtomicUsize,
+    manifest: OnceLock<Arc<ManifestFile>>,
     loaded_bytes: AtomicU64,
 }
 
@@ -59,6 +67,8 @@ struct State {
     shutdown: Option<Shutdown>,
     save: Option<SaveRequest>,
     compaction_requested: bool,
+    full_sync_requested: bool,
+    installation: Option<Installation>,
     /// Clients whose `CONFIG SET` is answered once the log is on or off.
     switch_waiters: Vec<Arc<Waiter>>,
 
@@ -69,7 +79,6 @@ struct State {
     /// The size of the snapshot that the log follows, and the offset at which it does.
     base_bytes: u64,
     base_offset: Offset,
-    history: History,
 
     load_started: UnixMillis,
     load_bytes: u64,
@@ -104,6 +113,8 @@ struct Shutdown {
     save: Option<bool>,
     /// Whether to stop even if that fails.
     force: bool,
+    /// Whether to stop without waiting for replicas.
+    now: bool,
     /// Answered only if the server goes on.
     client: Option<Arc<Waiter>>,
 }
@@ -121,6 +132,11 @@ impl Persistence {
         self.state.lock().failure.take()
     }
 
+    /// Has the steward see to the replicas that wait for a snapshot.
+    pub(crate) fn request_full_sync(&self) {
+        self.request(|state| state.full_sync_requested = true);
+    }
+
     fn request<R>(&self, change: impl FnOnce(&mut State) -> R) -> R {
         let result = change(&mut self.state.lock());
         self.bell.notify_one();
@@ -136,7 +152,7 @@ impl Server {
         });
     }
 
-    fn change_mode(&self, change: impl FnOnce(&mut Mode)) {
+    pub(crate) fn change_mode(&self, change: impl FnOnce(&mut Mode)) {
         change(&mut self.persistence.mode.lock());
         self.settings.announce_change();
     }
@@ -146,7 +162,7 @@ impl Server {
     }
 
     /// Whether a long job should be given up.
-    fn is_shutting_down(&self) -> bool {
+    pub(crate) fn is_shutting_down(&self) -> bool {
         self.is_stopping() || self.persistence.state.lock().shutdown.is_some()
     }
 }

@@ -4,16 +4,17 @@ use std::sync::Arc;
 
 use minium_commands::Flags;
 use minium_commands::prelude::*;
-use minium_keyspace::Effects;
+use minium_keyspace::{Db, Effects};
 use minium_log::{Log, Offset, Priority};
 use minium_resp::Argv;
 
 use crate::Server;
 use crate::client::Client;
 use crate::executor::Executor;
+use crate::replication::Backlog;
 use crate::table::Command;
 
-const LOADING: Error = Error::Fixed("LOADING Redis is loading the dataset in memory");
+pub(crate) const LOADING: Error = Error::Fixed("LOADING Redis is loading the dataset in memory");
 const SAVE_FAILED: Error = Error::Fixed(
     "MISCONF Writes are refused because the last snapshot failed and the log is off \
      (stop-writes-on-bgsave-error). The server's log says why.",
@@ -23,6 +24,10 @@ const SAVE_FAILED: Error = Error::Fixed(
 pub(crate) struct Mode {
     /// Changes only while all shards are held, or nothing but loading is allowed.
     pub(crate) log: Option<Arc<Log>>,
+    /// Set from the first replica or primary on. It changes as the log does.
+    pub(crate) backlog: Option<Arc<Backlog>>,
+    /// On a replica, the number of its link. It changes only while all shards are held.
+    pub(crate) link: Option<u64>,
     pub(crate) loading: bool,
     pub(super) save_failed: bool,
 }
@@ -40,6 +45,16 @@ impl Mode {
         (self.log.as_ref()).is_some_and(|log| !log.admits(0, Priority::Freeing))
     }
 
+    #[inline]
+    pub(crate) fn is_replica(&self) -> bool {
+        self.link.is_some()
+    }
+
+    /// Whether this server's own transactions make the stream, and there is one.
+    pub(crate) fn records_effects(&self) -> bool {
+        (self.log.is_some() || self.backlog.is_some()) && !self.is_replica()
+    }
+
     /// Logs a transaction whose locks are still held.
     #[inline]
     pub(crate) fn record(&self, effects: &Effects) {
@@ -48,38 +63,103 @@ impl Mode {
             let mut selected = *appender.database();
             effects.write_to(&mut selected, |bytes| _ = appender.append(bytes));
             *appender.database() = selected;
+        } else if let Some(backlog) = &self.backlog {
+            backlog.with_window(|window| {
+                let mut selected = window.selected;
+                effects.write_to(&mut selected, |bytes| window.append(bytes));
+                window.selected = selected;
+            });
         }
+    }
+
+    /// Adds a whole transaction to the stream as it is, and returns the offset after it. `db` is
+    /// the database that the stream is in afterwards, if the transaction has any say in that.
+    #[inline]
+    pub(crate) fn append(&self, bytes: &[u8], db: Option<Db>) -> Offset {
+        match (&self.log, &self.backlog) {
+            (Some(log), _) => {
+                let mut appender = log.appender();
+                *appender.database() = db.or(*appender.database());
+                appender.append(bytes)
+            }
+            (None, Some(backlog)) => backlog.with_window(|window| {
+                window.selected = db.or(window.selected);
+                window.append(bytes);
+                window.end()
+            }),
+            (None, None) => 0,
+        }
+    }
+
+    /// Shows where the stream ends, and what it has selected there.
+    pub(super) fn with_selection<R>(&self, look: impl FnOnce(Offset, &mut Option<Db>) -> R) -> R {
+        match (&self.log, &self.backlog) {
+            (Some(log), _) => {
+                let mut appender = log.appender();
+                look(log.tail(), appender.database())
+            }
+            (None, Some(backlog)) => {
+                backlog.with_window(|window| look(window.end(), &mut window.selected))
+            }
+            (None, None) => look(0, &mut None),
+        }
+    }
+
+    /// The end of the stream.
+    pub(crate) fn tail(&self) -> Offset {
+        match &self.log {
+            Some(log) => log.tail(),
+            None => self.backlog.as_ref().map_or(0, |backlog| backlog.end()),
+        }
+    }
+
+    /// The first offset that can be read, from memory or from the log's files.
+    pub(crate) fn stream_start(&self) -> Offset {
+        let in_memory = self.backlog.iter().map(|backlog| backlog.start());
+        let on_disk = self.log.iter().map(|log| log.start());
+        in_memory.chain(on_disk).min().unwrap_or(0)
+    }
+
+    pub(crate) fn has_room(&self, bytes: usize, priority: Priority) -> bool {
+        (self.log.as_ref()).is_none_or(|log| log.admits(bytes as u64, priority))
+    }
+
+    /// Writes out what all threads have logged so far, and has that sent to the replicas.
+    #[inline]
+    pub(crate) fn flush(&self, server: &Server) -> Horizon {
+        let mut horizon = Horizon {
+            tail: 0,
+            safe: Offset::MAX,
+        };
+        if let Some(log) = &self.log {
+            horizon.tail = log.tail();
+            // A failure leaves `safe` behind. The keeper retries, and wakes the workers.
+            let _ = log.flush();
+            horizon.safe = log.safe();
+        }
+        if (self.backlog.as_ref()).is_some_and(|backlog| backlog.take_news()) {
+            server.replication.replicas.wake();
+        }
+        horizon
     }
 }
 
 /// A worker's hold on the log, if there is one.
 #[derive(Default)]
 pub(crate) struct LogFollower {
-    log: Option<Arc<Log>>,
+    mode: Mode,
     generation: u64,
 }
 
 impl LogFollower {
-    /// Writes out what all threads have logged so far.
+    /// See [`Mode::flush`].
     #[inline]
     pub(crate) fn flush(&mut self, server: &Server) -> Horizon {
         let generation = server.settings.generation();
         if self.generation != generation {
-            (self.log, self.generation) = (server.persistence.log(), generation);
+            (self.mode, self.generation) = (server.persistence.mode(), generation);
         }
-        let Some(log) = &self.log else {
-            return Horizon {
-                tail: 0,
-                safe: Offset::MAX,
-            };
-        };
-        let tail = log.tail();
-        // A failure leaves `safe` behind. The keeper retries, and wakes the workers.
-        let _ = log.flush();
-        Horizon {
-            tail,
-            safe: log.safe(),
-        }
+        self.mode.flush(server)
     }
 }
 
@@ -92,7 +172,7 @@ impl Executor<'_> {
         command: &Command,
         argv: Argv,
     ) -> Result {
-        if self.mode.loading && !command.has(Flags::LOADING) {
+        if self.mode.loading && !client.all_have(command, Flags::LOADING) {
             return Err(LOADING);
         }
         if command.has(Flags::WRITE) {

@@ -1,13 +1,18 @@
 //! Running recorded commands again.
 
+use std::mem;
+
 use minium_commands::Flags;
 use minium_commands::prelude::{Args, Error};
 use minium_resp::{Argv, Limits, Parser, Protocol, Reply, Request};
 
 use crate::client::{Client, Handle};
 use crate::executor::{Call, Executor, Invocation};
+use crate::replication::ANY_SHARD;
 use crate::session::Batch;
 use crate::table::{Command, Handler, TABLE};
+
+const KEPT_BLOCK_BYTES: usize = 64 << 10;
 
 /// What becomes of a command that fails though it once succeeded.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -18,7 +23,7 @@ pub(super) enum OnFailure {
 }
 
 /// Applies one stream of commands, bypassing admission.
-pub(super) struct Replayer {
+pub(crate) struct Replayer {
     parser: Parser,
     batch: Batch,
     applier: Applier,
@@ -27,13 +32,18 @@ pub(super) struct Replayer {
 struct Applier {
     client: Client,
     on_failure: OnFailure,
-    /// The commands since `MULTI`.
-    block: Option<Vec<(&'static Command, Request)>>,
+    /// The number of the link, if the commands are a primary's. They then join this server's stream.
+    link: Option<u64>,
+    is_asked_to_acknowledge: bool,
+    /// The commands since `MULTI`, each with the length that `block_text` had before it.
+    block: Option<Vec<(&'static Command, Request, usize)>>,
+    /// For a link: the block as it came.
+    block_text: Vec<u8>,
     reply: Vec<u8>,
 }
 
 impl Replayer {
-    pub fn new(db: usize, on_failure: OnFailure) -> Self {
+    pub(super) fn new(db: usize, on_failure: OnFailure) -> Self {
         let mut client = Client::new(Handle::detached());
         client.db = db;
         Self {
@@ -42,10 +52,32 @@ impl Replayer {
             applier: Applier {
                 client,
                 on_failure,
+                link: None,
+                is_asked_to_acknowledge: false,
                 block: None,
+                block_text: Vec::new(),
                 reply: Vec::new(),
             },
         }
+    }
+
+    pub fn for_link(client: Client, number: u64) -> Self {
+        let mut replayer = Self::new(0, OnFailure::Stop);
+        (replayer.applier.client, replayer.applier.link) = (client, Some(number));
+        replayer
+    }
+
+    pub fn client(&mut self) -> &mut Client {
+        &mut self.applier.client
+    }
+
+    pub fn take_request_for_acknowledgement(&mut self) -> bool {
+        mem::take(&mut self.applier.is_asked_to_acknowledge)
+    }
+
+    /// The size of what a link has received of a block that lacks its `EXEC`.
+    pub fn block_bytes(&self) -> usize {
+        self.applier.block_text.len()
     }
 
     /// Whether a `MULTI` still lacks its `EXEC`, so that its commands have not been applied.
@@ -83,7 +115,7 @@ impl Replayer {
                 self.batch.prefetch(rest, index, place);
                 let (invocation, end) = self.batch.get(rest, index);
                 if rest[0] == b'*' {
-                    self.applier.take(executor, invocation)?;
+                    (self.applier).take(executor, invocation, &input[*used..start + end])?;
                 }
                 *used = start + end;
             }
@@ -93,7 +125,12 @@ impl Replayer {
 
 impl Applier {
     #[inline]
-    fn take(&mut self, executor: &mut Executor, invocation: Invocation) -> Result<(), String> {
+    fn take(
+        &mut self,
+        executor: &mut Executor,
+        invocation: Invocation,
+        text: &[u8],
+    ) -> Result<(), String> {
         let Invocation { argv, shards, .. } = invocation;
         let command = invocation
             .command
@@ -102,21 +139,25 @@ impl Applier {
             return Err(text_of(command.spec.wrong_arity().text()));
         }
         if command.has(Flags::UNQUEUED) {
-            return self.take_block_command(executor, command);
+            return self.take_block_command(executor, command, text);
         }
         // Whatever else a file may hold has no business here: it could reconfigure the server.
-        if command.has(Flags::ADMIN) && !command.has(Flags::WRITE) {
+        if command.has(Flags::ADMIN) && !command.has(Flags::WRITE) && !is_replconf(command) {
             return Err(format!(
                 "'{}' is not a command that changes data",
                 command.spec.name
             ));
         }
         if let Some(block) = &mut self.block {
-            block.push((command, argv.iter().collect()));
+            block.push((command, argv.iter().collect(), self.block_text.len()));
+            self.keep_in_block(text);
             return Ok(());
         }
-        executor.begin(shards, command.has(Flags::TOKEN));
+        self.begin(executor, shards, command.has(Flags::TOKEN))?;
         let result = self.run(executor, command, argv, invocation.hashes);
+        if result.is_ok() {
+            self.relay(executor, text);
+        }
         executor.commit();
         result
     }
@@ -125,23 +166,67 @@ impl Applier {
         &mut self,
         executor: &mut Executor,
         command: &Command,
+        text: &[u8],
     ) -> Result<(), String> {
         match (command.spec.name, self.block.take()) {
             ("multi", None) => {
                 self.block = Some(Vec::new());
+                self.keep_in_block(text);
                 Ok(())
             }
             ("exec", Some(block)) => {
-                executor.begin(&[], true);
-                let result = block.iter().try_for_each(|(command, request)| {
+                self.begin(executor, &[], true)?;
+                let result = block.iter().try_for_each(|(command, request, start)| {
                     executor.hold_keys(command, request.argv());
-                    self.run(executor, command, request.argv(), &[])
+                    let result = self.run(executor, command, request.argv(), &[]);
+                    result.inspect_err(|_| self.block_text.truncate(*start))
                 });
+                // What ran of a failed block cannot be undone. It is logged, but under another id.
+                if self.link.is_some() && (result.is_ok() || executor.server.disown_history()) {
+                    self.keep_in_block(text);
+                    self.relay(executor, &self.block_text);
+                }
+                self.block_text.clear();
+                self.block_text.shrink_to(KEPT_BLOCK_BYTES);
                 executor.commit();
                 result
             }
             (name, _) => Err(format!("'{name}' is out of place")),
         }
+    }
+
+    #[inline]
+    fn begin(&self, executor: &mut Executor, shards: &[u16], token: bool) -> Result<(), String> {
+        let Some(link) = self.link else {
+            executor.begin(shards, token);
+            return Ok(());
+        };
+        let shards = if shards.is_empty() { ANY_SHARD } else { shards };
+        match executor.begin_on_link(link, shards, token) {
+            true => Ok(()),
+            false => Err("the link has ended".into()),
+        }
+    }
+
+    fn keep_in_block(&mut self, text: &[u8]) {
+        if self.link.is_some() {
+            self.block_text.extend_from_slice(text);
+        }
+    }
+
+    /// Adds a primary's transaction, whose locks are still held, to this server's stream.
+    #[inline]
+    fn relay(&self, executor: &Executor, text: &[u8]) {
+        if self.link.is_some() {
+            executor.mode.append(text, Some(self.client.db));
+        }
+    }
+
+    /// Deals with what is in a stream only for replicas. False if the command is to run after all.
+    #[cold]
+    fn take_signal(&mut self, command: &Command) -> bool {
+        self.is_asked_to_acknowledge |= is_replconf(command);
+        is_replconf(command) || (command.has(Flags::PUBSUB) && self.link.is_none())
     }
 
     #[inline]
@@ -152,23 +237,30 @@ impl Applier {
         argv: Argv,
         hashes: &[u64],
     ) -> Result<(), String> {
+        if command.has(Flags::ADMIN | Flags::PUBSUB) && self.take_signal(command) {
+            return Ok(());
+        }
         self.reply.clear();
         let reply = &mut Reply::new(&mut self.reply, Protocol::Resp2);
         let args = &mut Args::new(&command.spec, argv, hashes, command.name_words);
         executor.txn.select(self.client.db);
-        // Not through `Call::run`: statistics, monitors and the slow log are about clients.
-        let result = match command.handler {
-            Handler::Data(handler) => handler(&mut executor.txn, args, reply),
-            Handler::Server(handler) => {
-                let call = &mut Call {
-                    executor,
-                    client: &mut self.client,
-                    host: &mut (),
-                    nested: true,
-                };
-                handler(call, args, reply)
-            }
+        let call = &mut Call {
+            executor,
+            client: &mut self.client,
+            host: &mut (),
+            nested: true,
         };
+        // Not through `Call::run`: times, and the slow log, are about clients.
+        let result = match command.handler {
+            Handler::Data(handler) => handler(&mut call.executor.txn, args, reply),
+            Handler::Server(handler) => handler(call, args, reply),
+        };
+        if self.link.is_some() {
+            call.executor.stats.commands[command.id].calls.add(1);
+            if call.executor.monitored {
+                call.show_to_monitors(command, argv);
+            }
+        }
         executor.txn.end_command(argv);
         match result {
             Ok(()) | Err(Error::WouldBlock(_)) => Ok(()),
@@ -193,6 +285,11 @@ impl Applier {
         tracing::error!("A logged write is lost, because its replay of {failure}");
         Ok(())
     }
+}
+
+/// In a stream it is always `REPLCONF GETACK`.
+fn is_replconf(command: &Command) -> bool {
+    command.spec.name == "replconf"
 }
 
 fn text_of(error: &[u8]) -> String {

@@ -12,6 +12,11 @@ use crate::{MINIUM_VERSION, REDIS_VERSION};
 
 /// Where Redis kept scripts before version 7. Later peers skip it.
 pub(super) const SCRIPT_FIELD: &[u8] = b"lua";
+/// The database that a primary's stream is in after the snapshot.
+pub(super) const SELECTED_DB_FIELD: &[u8] = b"repl-stream-db";
+/// A dump's replication id, offset and selected database. A peer, which may miss a part of the
+/// data, must not resume from there, so this is not under the peers' names.
+pub(super) const POSITION_FIELD: &[u8] = b"minium-position";
 
 /// A snapshot whose moment is fixed. It must be written before the next one begins.
 #[must_use]
@@ -19,6 +24,7 @@ pub(super) struct Capture<'s> {
     walk: Walk<'s>,
     sizes: Vec<(Db, Census)>,
     code: SavedCode,
+    notes: Vec<(&'static [u8], String)>,
 }
 
 impl<'s> Capture<'s> {
@@ -31,7 +37,13 @@ impl<'s> Capture<'s> {
             walk,
             sizes: sizes.filter(|(_, census)| census.keys > 0).collect(),
             code: server.scripting.saved_code(),
+            notes: Vec::new(),
         }
+    }
+
+    /// Adds a fact about the snapshot, which comes before its keys.
+    pub fn note(&mut self, name: &'static [u8], value: String) {
+        self.notes.push((name, value));
     }
 
     /// Returns what a peer will miss of the file. The executor holds everything, or nothing.
@@ -64,6 +76,9 @@ impl<'s> Capture<'s> {
         writer.aux(b"redis-ver", REDIS_VERSION.as_bytes())?;
         writer.aux(b"minium-ver", MINIUM_VERSION.as_bytes())?;
         writer.aux(b"ctime", seconds.to_string().as_bytes())?;
+        for (name, value) in &self.notes {
+            writer.aux(name, value.as_bytes())?;
+        }
         for script in &self.code.scripts {
             writer.aux(SCRIPT_FIELD, script)?;
         }

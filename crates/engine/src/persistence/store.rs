@@ -1,6 +1,6 @@
 //! The files of the data folder, and the order in which they may change.
 
-use std::io::{self, ErrorKind, Read, Write};
+use std::io::{self, ErrorKind, Read};
 use std::sync::Arc;
 
 use minium_log::{
@@ -10,7 +10,7 @@ use minium_log::{
 
 use super::DataError;
 use super::error::Problem;
-use super::manifest::{Base, Fingerprint, MANIFEST_FILE, Manifest};
+use super::manifest::{Base, Fingerprint, MANIFEST_FILE, Manifest, ManifestFile};
 use crate::settings::Settings;
 
 const MAX_MANIFEST_BYTES: u64 = 64 << 10;
@@ -33,6 +33,7 @@ pub(crate) struct Store {
     claimed: bool,
     /// What the file says, or the default if there is none.
     pub(super) manifest: Manifest,
+    pub(super) manifest_file: Arc<ManifestFile>,
     pub(super) source: Source,
     pub(super) log_options: Options,
     pub(super) dump_name: String,
@@ -59,6 +60,7 @@ impl Store {
 
     pub(super) fn on_disk(disk: Arc<dyn Disk>, settings: &Settings) -> Self {
         Self {
+            manifest_file: Arc::new(ManifestFile::new(Arc::clone(&disk), Manifest::default())),
             disk,
             folder: None,
             lock: None,
@@ -102,6 +104,8 @@ impl Store {
             let file = FileReader::new(self.disk.open(MANIFEST_FILE)?);
             file.take(MAX_MANIFEST_BYTES).read_to_end(&mut bytes)?;
             self.manifest = Manifest::decode(&bytes)?;
+            let disk = Arc::clone(&self.disk);
+            self.manifest_file = Arc::new(ManifestFile::new(disk, self.manifest.clone()));
         } else if names.iter().any(|name| is_own_file(name)) {
             return Err(Problem::Damaged(format!("{MANIFEST_FILE} is missing")));
         }
@@ -207,9 +211,7 @@ impl Store {
     }
 
     fn write_manifest(&mut self, manifest: Manifest) -> io::Result<()> {
-        let mut file = NewFile::create(&self.disk, MANIFEST_FILE)?;
-        file.write_all(manifest.encode().as_bytes())?;
-        file.commit()?;
+        self.manifest_file.replace(manifest.clone())?;
         self.manifest = manifest;
         Ok(())
     }
@@ -230,10 +232,26 @@ impl Store {
 
     /// A file for the next snapshot of the log, and its number.
     pub(super) fn new_snapshot(&self) -> Result<(NewFile, u64), Problem> {
+        let number = self.next_snapshot_number()?;
+        Ok((NewFile::create(&self.disk, &snapshot_name(number))?, number))
+    }
+
+    /// Makes a file the next snapshot of the log, and returns its number.
+    pub(super) fn adopt_snapshot(&self, file: NewFile) -> Result<u64, Problem> {
+        let number = self.next_snapshot_number()?;
+        file.commit_as(&snapshot_name(number))?;
+        Ok(number)
+    }
+
+    fn next_snapshot_number(&self) -> Result<u64, Problem> {
         let names = self.names()?;
         let last = names.iter().filter_map(|name| snapshot_number(name)).max();
-        let number = last.map_or(1, |last| last + 1);
-        Ok((NewFile::create(&self.disk, &snapshot_name(number))?, number))
+        Ok(last.map_or(1, |last| last + 1))
+    }
+
+    /// The folder, if this server writes in it anyway.
+    pub(super) fn disk_if_claimed(&self) -> Option<Arc<dyn Disk>> {
+        self.claimed.then(|| Arc::clone(&self.disk))
     }
 
     /// Makes `base` the place from which the next start recovers, and drops older snapshots.

@@ -126,6 +126,7 @@ fn spublish(call: &mut Call, args: &mut Args, reply: &mut Reply) -> Result {
 
 fn send(call: &mut Call, args: &mut Args, reply: &mut Reply, topic: Topic) -> Result {
     let (channel, payload) = args.parse::<(&[u8], &[u8])>()?;
+    call.replicate_message(args.argv())?;
     let pubsub = &call.server().pubsub;
     if call.nested {
         call.executor.post_notices();

@@ -24,13 +24,10 @@ use self::cache::Cache;
 pub(crate) use self::compiled::Compiled;
 use self::libraries::Libraries;
 pub(crate) use self::run::ScriptState;
-use crate::REDIS_VERSION;
 use crate::executor::Call;
 use crate::info::Report;
 use crate::table::Command;
-
-/// The Valkey release whose `server` table scripts get.
-const VALKEY_VERSION: &str = "9.1.0";
+use crate::{REDIS_VERSION, VALKEY_VERSION};
 
 #[derive(Default)]
 pub(crate) struct Scripting {

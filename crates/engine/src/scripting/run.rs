@@ -87,6 +87,11 @@ impl<'a> Run<'a> {
                     "ERR Can not execute a script with write flag using *_ro command.",
                 ));
             }
+            Some(_) if call.executor.mode.is_replica() => {
+                return Err(Error::Fixed(
+                    "READONLY Can not run script with write flag on readonly replica",
+                ));
+            }
             _ => {}
         }
         let allows_oom = self.access == Access::ReadOnly

@@ -79,8 +79,9 @@ impl Session {
             return Pause::Dropped;
         }
         let earlier_output_bytes = self.output.len();
+        let was_replica = self.client.feed.is_some();
         let mut input = std::mem::take(&mut self.input);
-        let pause = if input.is_empty() {
+        let mut pause = if input.is_empty() {
             let (used, pause) = self.run_commands(received, turn);
             input.extend_from_slice(&received[used..]);
             pause
@@ -95,6 +96,14 @@ impl Session {
             pause
         };
         self.input = input;
+        if was_replica {
+            // Any reply would land in the middle of its stream.
+            self.output.truncate(earlier_output_bytes);
+            self.client.quitting |= self.client.feed.is_none();
+        }
+        if let Some(feed) = &mut self.client.feed {
+            pause = feed.serve(turn, &mut self.output, !received.is_empty(), pause);
+        }
         self.input_exemption.set(self.input.capacity());
         self.client.exempt_buffers(&self.output);
 

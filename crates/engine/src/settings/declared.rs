@@ -14,6 +14,7 @@ use crate::listeners::{FileMode, reload_tls};
 use crate::memory::{ClientMemory, EvictionPolicy, ReplicasNeverEvict};
 use crate::persistence::{FileName, SaveRules, apply_fsync};
 use crate::pubsub::KeyspaceEvents;
+use crate::replication::{Host, PrimaryAddress, check_tls};
 use crate::tracking::limit_tracked_keys;
 
 const MB: i64 = 1 << 20;
@@ -136,6 +137,45 @@ settings! {
     appenddirname: FileName = "appendonlydir", at_startup();
     /// The base name of those files.
     appendfilename: FileName = "appendonly.aof", at_startup();
+
+    // Replication
+
+    /// The host and port of the primary to follow. `REPLICAOF` changes it.
+    replicaof: Option<PrimaryAddress> = "", at_startup(), aliases(&["slaveof"]);
+    /// The password for the primary.
+    masterauth: String = "", secret(), aliases(&["primaryauth"]);
+    /// The user for the primary, if it is not the default one.
+    masteruser: String = "", secret(), aliases(&["primaryuser"]);
+    /// Whether the link to the primary uses TLS. One of the trusted authorities must vouch for it.
+    tls_replication: bool = "no", on_change(check_tls);
+    /// The certificate that is shown to the primary, if it is not the server's own.
+    tls_client_cert_file: PathBuf = "", on_change(check_tls);
+    /// That certificate's private key.
+    tls_client_key_file: PathBuf = "", on_change(check_tls);
+    /// Whether a replica answers reads while its link is down.
+    replica_serve_stale_data: bool = "yes", aliases(&["slave-serve-stale-data"]);
+    /// Sentinel promotes the replica with the lowest number, and never one with 0.
+    replica_priority: Integer<0, { i32::MAX as i64 }> = "100", aliases(&["slave-priority"]);
+    /// Whether Sentinel tells clients of this replica.
+    replica_announced: bool = "yes";
+    /// The host at which others reach this replica, if its primary sees another.
+    replica_announce_ip: Host = "", aliases(&["slave-announce-ip"]);
+    /// The port at which others reach this replica. 0 means its own.
+    replica_announce_port: Integer<0, 65_535> = "0", aliases(&["slave-announce-port"]);
+    /// How much of the latest stream is kept in memory, once there has been a replica.
+    repl_backlog_size: Memory<1, { i64::MAX }> = "10mb";
+    /// With the log on, how far a replica may lag. The log's files are kept for it until then.
+    repl_spool_size: Memory<1, { i64::MAX }> = "1gb";
+    /// After this many silent seconds, either side gives a link up.
+    repl_timeout: Integer<1, { i32::MAX as i64 }> = "60";
+    /// The seconds between two pings to the replicas.
+    repl_ping_replica_period: Integer<1, { i32::MAX as i64 }> = "10", aliases(&["repl-ping-slave-period"]);
+    /// Writes are refused while fewer replicas than this are in good contact.
+    min_replicas_to_write: Integer<0, { i32::MAX as i64 }> = "0", aliases(&["min-slaves-to-write"]);
+    /// A replica is in good contact if it was heard from within this many seconds. 0 turns the rule off.
+    min_replicas_max_lag: Integer<0, { i32::MAX as i64 }> = "10", aliases(&["min-slaves-max-lag"]);
+    /// For how many seconds a shutdown waits for replicas to catch up.
+    shutdown_timeout: Integer<0, { i32::MAX as i64 }> = "10";
 
     // Memory
 

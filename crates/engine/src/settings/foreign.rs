@@ -76,6 +76,12 @@ pub(super) static UNSUPPORTED: &[Setting] = &[
         "no",
         &["A replica applies only what it can log."],
     ),
+    only(
+        "replica-read-only",
+        "yes",
+        &["A replica holds exactly its primary's data."],
+    )
+    .aliases(&["slave-read-only"]),
     only("shutdown-on-sigint", "default", SAFE_SHUTDOWN),
     only("shutdown-on-sigterm", "default", SAFE_SHUTDOWN),
     only(
@@ -206,6 +212,7 @@ pub(super) static TUNING: &[Setting] = &[
     tuning("oom-score-adj-values", "0 200 800"),
     tuning("prefetch-batch-max-size", "16"),
     tuning("proc-title-template", "{title} {listen-addr} {server-mode}"),
+    tuning("propagation-error-behavior", "ignore"),
     tuning("rdb-del-sync-files", "no"),
     tuning("rdb-save-incremental-fsync", "yes"),
     tuning("rdb-version-check", "strict"),
@@ -226,7 +233,6 @@ pub(super) static TUNING: &[Setting] = &[
     tuning("sanitize-dump-payload", "no"),
     tuning("server-cpulist", "").aliases(&["server_cpulist"]),
     tuning("set-proc-title", "yes"),
-    tuning("shutdown-timeout", "10"),
     tuning("slot-migration-max-failover-repl-bytes", "0"),
     tuning("syslog-facility", "local0"),
     tuning("syslog-ident", "redis"),

@@ -25,6 +25,8 @@ pub(crate) fn rewrite(path: &Path, settings: &Settings, acl: &Acl) -> io::Result
         let words = words_of(line).unwrap_or_default();
         match words.first().and_then(|name| Setting::named(name)) {
             None => lines.push(line.to_vec()),
+            // The peers cannot read an empty one.
+            Some(setting) if setting.field == "replicaof" && settings.replicaof.is_none() => {}
             Some(setting) if setting.field != "user" && written.insert(setting.field) => {
                 lines.push(line_of(setting, settings))
             }

@@ -369,7 +369,10 @@ impl<'s> Worker<'s> {
                 }
                 Slot::Vacant => continue,
             };
-            if let Some((_, mut held, _)) = connection.held.take_if(|(offset, ..)| *offset <= safe)
+            // An offset beyond the tail is one of an earlier log, which was synced at its end.
+            let may_leave = |offset| offset <= safe || offset > tail;
+            if let Some((_, mut held, _)) =
+                connection.held.take_if(|(offset, ..)| may_leave(*offset))
             {
                 self.stats.count_write(held.len());
                 self.driver.send(id, &mut held);

@@ -37,9 +37,15 @@ impl NewFile {
     }
 
     /// Puts the file in place, and returns its size. After an error, either file may be there.
-    pub fn commit(mut self) -> io::Result<u64> {
+    pub fn commit(self) -> io::Result<u64> {
+        let name = self.name.clone();
+        self.commit_as(&name)
+    }
+
+    /// Like [`Self::commit`], under another name than the one that it was created for.
+    pub fn commit_as(mut self, name: &str) -> io::Result<u64> {
         self.file.sync()?;
-        self.disk.rename(&unfinished_name(&self.name), &self.name)?;
+        self.disk.rename(&unfinished_name(&self.name), name)?;
         self.committed = true;
         self.disk.sync()?;
         Ok(self.size)

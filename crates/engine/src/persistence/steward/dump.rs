@@ -6,7 +6,7 @@ use minium_rdb::Dialect;
 use super::Steward;
 use crate::executor::Host;
 use crate::persistence::error::Problem;
-use crate::persistence::snapshot::Capture;
+use crate::persistence::snapshot::{Capture, POSITION_FIELD};
 use crate::persistence::{SaveRequest, Shutdown, commands};
 
 impl Steward<'_> {
@@ -55,7 +55,12 @@ impl Steward<'_> {
         let mut file = NewFile::create(&self.store.disk, &name)?;
         // A script that never ends must not hold up a shutdown.
         self.hold_token_unless(|server| last && server.scripting.overrun.check().is_err())?;
-        let (capture, changes) = (Capture::begin(&mut self.executor), self.server.changes());
+        let (mut capture, changes) = (Capture::begin(&mut self.executor), self.server.changes());
+        if self.executor.mode.backlog.is_some() {
+            let (offset, db) = self.server.stream_position(&self.executor.mode);
+            let id = self.server.persistence.history().id;
+            capture.note(POSITION_FIELD, format!("{id} {offset} {db}"));
+        }
         if !last {
             self.executor.commit();
         }
@@ -76,6 +81,7 @@ impl Steward<'_> {
     /// False if the server has to go on, because stopping would lose data.
     pub(super) fn shut_down(&mut self, shutdown: Shutdown) -> bool {
         let server = self.server;
+        let holds_writes = !shutdown.now && self.let_replicas_catch_up();
         if shutdown
             .save
             .unwrap_or(!server.settings.current().save.is_empty())
@@ -89,6 +95,9 @@ impl Steward<'_> {
             let is_needed = by_client || server.persistence.log().is_none();
             if self.save(&request, &mut (), true).is_err() && is_needed && !shutdown.force {
                 self.executor.commit();
+                if holds_writes {
+                    server.release_writes();
+                }
                 tracing::error!("Not shutting down. SHUTDOWN NOSAVE would, and lose unsaved data");
                 commands::answer_refused_shutdown(server, shutdown.client);
                 return false;

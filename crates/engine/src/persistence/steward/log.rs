@@ -3,16 +3,17 @@
 use std::sync::Arc;
 use std::{io, mem};
 
-use minium_log::{Keeper, Leftovers, Log, Observer, Options};
+use minium_log::{Keeper, Leftovers, Log, Observer, Offset, Options};
 use minium_rdb::Dialect;
 
 use super::Steward;
 use crate::Server;
 use crate::executor::Host;
 use crate::persistence::error::Problem;
-use crate::persistence::manifest::{Base, Fingerprint, History};
+use crate::persistence::manifest::{Base, Fingerprint};
 use crate::persistence::snapshot::Capture;
-use crate::persistence::{commands, info};
+use crate::persistence::{History, commands, info};
+use crate::replication::answer_waits;
 
 /// The log is compacted, however little it has grown, once the data has shrunk by this factor.
 const SHRINKAGE_TO_COMPACT: u64 = 4;
@@ -52,18 +53,22 @@ impl Steward<'_> {
     /// Starts a new log. It counts once a snapshot for it to follow is on disk.
     pub(super) fn start_log(&mut self, host: &mut dyn Host) -> Result<(), Problem> {
         self.store.announce_log()?;
-        let log = self.create_log()?;
         self.hold_token()?;
         self.executor.txn.hold_everything();
-        let installed = self.install_log(log);
+        // The log takes the stream over where the backlog has it, so nothing may be added meanwhile.
+        let mode = self.server.persistence.mode();
+        self.server.forget_selection(&mode);
+        if mode.backlog.is_none() {
+            *self.server.persistence.history.lock() = History::default();
+        }
+        let installed = (self.create_log(mode.tail())).and_then(|log| self.install_log(log));
         self.executor.commit();
         self.write_base(&*installed?, Leftovers::Remove, host)
     }
 
-    fn create_log(&mut self) -> Result<Log, Problem> {
-        self.state().history = History::default();
+    pub(super) fn create_log(&mut self, offset: Offset) -> Result<Log, Problem> {
         let disk = Arc::clone(&self.store.disk);
-        Ok(Log::create(disk, self.closed_at, self.log_options())?)
+        Ok(Log::create(disk, offset, self.log_options())?)
     }
 
     pub(super) fn log_options(&self) -> Options {
@@ -76,6 +81,9 @@ impl Steward<'_> {
     pub(super) fn install_log(&mut self, log: Log) -> Result<Arc<Log>, Problem> {
         let log = Arc::new(log);
         log.set_fsync(self.server.settings.current().appendfsync);
+        if let Some(backlog) = self.server.persistence.mode().backlog {
+            log.set_tap(backlog);
+        }
         if let Some(server) = &self.shared {
             self.keeper = Some(Keeper::spawn(Arc::clone(&log), Herald(Arc::clone(server)))?);
         }
@@ -88,12 +96,29 @@ impl Steward<'_> {
     fn stop_log(&mut self) -> Result<(), Problem> {
         self.hold_token()?;
         self.executor.txn.hold_everything();
+        let (server, mode) = (self.server, self.server.persistence.mode());
         self.close_log();
-        self.server.change_mode(|mode| mode.log = None);
-        self.state().history = History::default();
+        server.forget_selection(&mode);
+        server.replication.replicas.disconnect_all(server);
+        server.change_mode(|mode| mode.log = None);
+
+        // The closed log keeps its id, and a later start may go on from there.
+        let mut history = server.persistence.history.lock();
+        match &mode.backlog {
+            Some(backlog) => {
+                if backlog.end() != mode.tail() {
+                    backlog.restart(mode.tail());
+                }
+                if !history.is_borrowed {
+                    *history = history.branched_at(mode.tail());
+                }
+            }
+            None => *history = History::default(),
+        }
+        drop(history);
         self.executor.commit();
-        self.server.wake_workers();
-        commands::answer_sync_waiters(self.server);
+        server.wake_workers();
+        answer_waits(server);
         Ok(())
     }
 
@@ -109,11 +134,10 @@ impl Steward<'_> {
 
     pub(super) fn close_log(&mut self) {
         self.keeper = None;
-        if let Some(log) = self.server.persistence.log() {
-            if let Err(error) = log.close() {
-                tracing::error!("Cannot close the log: {error}");
-            }
-            self.closed_at = log.tail();
+        if let Some(log) = self.server.persistence.log()
+            && let Err(error) = log.close()
+        {
+            tracing::error!("Cannot close the log: {error}");
         }
     }
 
@@ -169,7 +193,7 @@ impl Steward<'_> {
         let Some(log) = self.server.persistence.log() else {
             // As in Redis, the data is then written in the log's form once, and no more follows.
             self.store.announce_log()?;
-            let log = self.create_log()?;
+            let log = self.create_log(0)?;
             self.write_base(&log, leftovers, host)?;
             return Ok(log.close()?);
         };
@@ -192,9 +216,10 @@ impl Steward<'_> {
         let (mut file, snapshot) = self.store.new_snapshot()?;
         self.hold_token()?;
         let capture = Capture::begin(&mut self.executor);
-        let (offset, db) = {
-            let mut appender = log.appender();
-            (log.tail(), appender.database().unwrap_or(0))
+        let (server, mode) = (self.server, &self.executor.mode);
+        let ((offset, db), history) = match mode.log {
+            Some(_) => (server.stream_position(mode), server.persistence.history()),
+            None => ((log.tail(), 0), History::default()),
         };
         self.executor.commit();
         capture.write(&mut self.executor, host, &mut file, Dialect::Redis)?;
@@ -202,7 +227,6 @@ impl Steward<'_> {
         let fingerprint = Fingerprint::of(&**file.file())?;
         let checkpoint = log.checkpoint(offset).inspect_err(|_| log.request_sync())?;
         file.commit()?;
-        let history = self.state().history.clone();
         self.commit_base(Base {
             snapshot,
             fingerprint,
@@ -210,7 +234,15 @@ impl Steward<'_> {
             db,
             history,
         })?;
-        Ok(log.drop_before(&checkpoint, offset, leftovers)?)
+        // A full disk needs the room more than a replica does.
+        let keep_from = match log.trouble() {
+            Some(_) => offset,
+            None => server
+                .replication
+                .replicas
+                .keep_log_from(server, log.tail()),
+        };
+        Ok(log.drop_before(&checkpoint, keep_from, leftovers)?)
     }
 
     pub(super) fn commit_base(&mut self, base: Base) -> Result<(), Problem> {
@@ -218,7 +250,6 @@ impl Steward<'_> {
         let mut state = self.state();
         state.base_bytes = base.fingerprint.size;
         state.base_offset = base.checkpoint.offset;
-        state.history = base.history;
         Ok(())
     }
 }
@@ -233,7 +264,7 @@ struct Herald(Arc<Server>);
 impl Observer for Herald {
     fn progressed(&self) {
         self.0.wake_workers();
-        commands::answer_sync_waiters(&self.0);
+        answer_waits(&self.0);
     }
 
     fn sync_failed(&self, error: io::Error) {

@@ -1,8 +1,11 @@
 //! The thread that loads the data, and then saves, compacts, switches the log and shuts down.
 
 mod dump;
+mod install;
 mod log;
+mod replicas;
 
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 use std::{mem, thread};
@@ -12,7 +15,7 @@ use minium_log::Keeper;
 use super::error::Problem;
 use super::load::{self, Loader};
 use super::store::{Source, Store};
-use super::{JobRecord, State, info};
+use super::{History, JobRecord, State, info};
 use crate::executor::{Executor, Host};
 use crate::{Server, StartError};
 
@@ -58,8 +61,6 @@ pub(super) struct Steward<'s> {
     /// `None` in a simulation, where the log gets no thread.
     shared: Option<Arc<Server>>,
     keeper: Option<Keeper>,
-    /// Where the last log ended. Offsets never go back while the process lives.
-    closed_at: u64,
     reported_trouble: bool,
     /// The bytes in use when the last compaction of this run began.
     memory_at_compaction: u64,
@@ -67,13 +68,13 @@ pub(super) struct Steward<'s> {
 
 impl<'s> Steward<'s> {
     pub fn new(server: &'s Server, store: Store, shared: Option<Arc<Server>>) -> Self {
+        (server.persistence.manifest).get_or_init(|| Arc::clone(&store.manifest_file));
         Self {
             server,
             executor: Executor::new(server),
             store,
             shared,
             keeper: None,
-            closed_at: 0,
             reported_trouble: false,
             memory_at_compaction: u64::MAX,
         }
@@ -87,7 +88,21 @@ impl<'s> Steward<'s> {
         drop(state);
 
         let source = self.store.source.clone();
-        let recovery = Loader::new(&mut self.executor, bytes).load(&self.store)?;
+        let is_replica = server.settings.current().replicaof.is_some();
+        server.change_mode(|mode| mode.link = is_replica.then_some(0));
+        let mut loader = Loader::new(&mut self.executor, bytes);
+        let recovery = loader.load(&self.store)?;
+        (server.persistence.resting_db).store(loader.selected_db, Relaxed);
+        if let Some((id, offset)) = loader.position {
+            let history = History::of_primary(&id);
+            let history = if is_replica {
+                history
+            } else {
+                history.branched_at(offset)
+            };
+            *server.persistence.history.lock() = history;
+            server.start_backlog(offset);
+        }
         let (name, millis) = (info::name_source(&self.store)?, self.now() - started);
         if let Some(name) = name {
             self.hold_token()?;
@@ -104,9 +119,15 @@ impl<'s> Steward<'s> {
         let settings = server.settings.current();
         match (source, recovery) {
             (Source::Log(mut base), Some(recovery)) if settings.appendonly => {
-                if !recovery.was_closed() {
+                // Replicas may have more of a primary's stream than a crash left of it here.
+                let may_differ = match base.history.is_borrowed {
+                    true => !is_replica,
+                    false => !recovery.was_closed(),
+                };
+                if may_differ {
                     base.history = base.history.branched_at(recovery.offset());
                 }
+                *server.persistence.history.lock() = base.history.clone();
                 // Resuming frees the room that was reserved, which a full disk needs for the rest.
                 let log = recovery.resume(self.log_options())?;
                 self.commit_base(base)?;
@@ -118,9 +139,17 @@ impl<'s> Steward<'s> {
             }
             _ => {}
         }
-        server.change_mode(|mode| mode.loading = false);
+        if is_replica && server.persistence.mode().backlog.is_none() {
+            server.start_backlog(0);
+        }
+        self.finish_loading();
         info::announce_promise(server);
         Ok(())
+    }
+
+    fn finish_loading(&self) {
+        self.server.change_mode(|mode| mode.loading = false);
+        self.server.replication.upstream.wake();
     }
 
     fn run(&mut self) {
@@ -146,7 +175,15 @@ impl<'s> Steward<'s> {
             return false;
         }
 
+        if let Err(problem) = self.install_incoming(host) {
+            if !matches!(problem, Problem::Interrupted) {
+                self.state().failure = Some(problem.in_folder(&self.server.settings.current().dir));
+            }
+            self.close_log();
+            return false;
+        }
         self.follow_appendonly(host);
+        self.serve_full_sync(host);
         self.report_trouble();
         if let Some(request) = self.take_due_save() {
             let _ = self.save(&request, host, false);
@@ -206,6 +243,8 @@ impl State {
         self.shutdown.is_some()
             || self.save.is_some()
             || self.compaction_requested
+            || self.full_sync_requested
+            || self.installation.is_some()
             || !self.switch_waiters.is_empty()
     }
 }
