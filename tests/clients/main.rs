@@ -1,6 +1,6 @@
 //! Stock client libraries against Minium with default settings: `cargo test --test clients`.
 //!
-//! Needs `npm ci`, PHP with phpredis, and a `python3` that has `requirements.txt` installed.
+//! Needs the peers, `npm ci`, PHP with phpredis, and a `python3` that has `requirements.txt` installed.
 //! Each program finds its server in `$REDIS_PORT`, and may print [`CRASH`] to have it killed with
 //! SIGKILL and started again.
 
@@ -8,7 +8,7 @@ use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
 use std::process::{Child, Command, Stdio};
 
-use minium_testkit::{Port, Server, eventually};
+use minium_testkit::{Port, Program, Server, eventually};
 
 const CRASH: &str = "kill -9 the server";
 
@@ -85,6 +85,29 @@ fn redis_py_works() {
 #[test]
 fn celery_works() {
     passes_python_tests("test_celery");
+}
+
+fn sentinel_fails_over(peer: Program) {
+    let ports = [(); 6].map(|()| Port::reserve());
+    let numbers = ports.each_ref().map(|port| port.number().to_string());
+    let status = Command::new("python3")
+        .args(["-m", "pytest", "-q", "-p", "no:cacheprovider"])
+        .arg("tests/clients/test_sentinel.py")
+        .env("PORTS", numbers.join(" "))
+        .env("MINIUM", Program::Minium.path())
+        .env("SENTINEL", peer.companion("sentinel"))
+        .status();
+    assert!(status.unwrap().success());
+}
+
+#[test]
+fn redis_sentinel_fails_over() {
+    sentinel_fails_over(Program::Redis);
+}
+
+#[test]
+fn valkey_sentinel_fails_over() {
+    sentinel_fails_over(Program::Valkey);
 }
 
 #[test]

@@ -15,6 +15,7 @@ mod hash;
 mod hyperloglog;
 mod list;
 mod replay;
+mod replication;
 mod scripting;
 mod set;
 mod sort;

@@ -90,17 +90,20 @@ fn a_replica_keeps_what_it_copied_and_branches_if_it_starts_as_a_primary() {
 
 #[test]
 fn after_a_promotion_the_others_resume_from_the_new_primary() {
-    let (mut old, promoted) = pair(&[]);
+    // A ping that only some had got would set their streams apart.
+    let (mut old, promoted) = pair(&["--repl-ping-replica-period", "3600"]);
     let other = Server::start();
     other.follow(&old);
-    old.client().script("SELECT 1\nRPUSH list a\nWAIT 2 0 => 2");
+    old.client().script("SELECT 1\nRPUSH list a");
+    promoted.catch_up_with(&old);
+    other.catch_up_with(&old);
     old.kill();
     promoted.client().script("REPLICAOF NO ONE\nRPUSH list b");
+    other.follow(&promoted);
     old.restart();
-    for server in [&other, &old] {
-        server.follow(&promoted);
-        server.assert_copy_of(&promoted);
-    }
+    old.follow(&promoted);
+    other.assert_copy_of(&promoted);
+    old.assert_copy_of(&promoted);
     assert_eq!(syncs(&promoted).0, 0);
 }
 

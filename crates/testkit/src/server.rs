@@ -28,6 +28,12 @@ impl Program {
         env::var_os(variable).map_or(default, PathBuf::from)
     }
 
+    /// A program that comes with a peer, such as its `cli` or its `sentinel`.
+    pub fn companion(self, name: &str) -> PathBuf {
+        let family = format!("{self:?}").to_lowercase();
+        self.path().with_file_name(format!("{family}-{name}"))
+    }
+
     fn default_flags(self) -> [(&'static str, String); 2] {
         let driver = env::var("MINIUM_IO_DRIVER").unwrap_or_else(|_| "auto".into());
         match self {

@@ -24,7 +24,7 @@ use template::Template;
 /// A command and its arguments.
 pub type Command = Vec<Vec<u8>>;
 
-/// Half of the sequences speak RESP2, and half RESP3.
+/// Half of the sequences speak RESP2, and half RESP3. In one, each server has a replica too.
 const SEQUENCES: u64 = 4;
 const STEPS: u64 = 1500;
 const STEPS_BETWEEN_DATA_CHECKS: u64 = 250;
@@ -46,9 +46,13 @@ pub fn compare(setup: &str, rules: &[Rule]) {
     for seed in seeds {
         let mut rng = Rng::with_seed(seed);
         let mut pair = Pair::start(seed);
+        let replicas = (seed % SEQUENCES == 0).then(|| pair.attach_replicas());
         for step in 0..steps {
             if step % STEPS_BETWEEN_DATA_CHECKS == 0 {
                 pair.compare_data();
+                replicas
+                    .iter()
+                    .for_each(|replicas| pair.compare_replicas(replicas));
                 pair.script("DEL other");
                 pair.script(setup);
             }
@@ -68,6 +72,9 @@ pub fn compare(setup: &str, rules: &[Rule]) {
             }
         }
         pair.compare_data();
+        replicas
+            .iter()
+            .for_each(|replicas| pair.compare_replicas(replicas));
         assert_survives_a_crash(pair.minium_server(), seed);
     }
 }

@@ -16,6 +16,8 @@ mod load;
 mod manifest;
 mod mode;
 mod replay;
+#[cfg(test)]
+mod replica_simulation;
 mod settings;
 #[cfg(test)]
 mod simulation;

@@ -26,6 +26,8 @@ use self::primary::Replicas;
 pub(crate) use self::primary::{Feed, Introduction, Replica, Software, Transfer};
 use self::replica::Upstream;
 pub(crate) use self::replica::{Failure, follow};
+#[cfg(test)]
+pub(crate) use self::replica::{Link, conclude};
 pub(crate) use self::settings::check_tls;
 pub use self::settings::{Host, PrimaryAddress};
 use self::wait::Waits;

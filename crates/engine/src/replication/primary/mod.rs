@@ -211,6 +211,9 @@ impl Replicas {
     }
 
     fn add(&self, server: &Server, replica: &Arc<Replica>) {
+        if self.count() == 0 {
+            self.pinged_at.store(server.keyspace.clock().now(), Relaxed);
+        }
         self.all.lock().push(Arc::clone(replica));
         self.take_stock(server);
     }
@@ -294,9 +297,8 @@ pub(super) fn maintain(executor: &mut Executor) {
     replicas.take_stock(server);
 
     let period_millis = executor.settings.repl_ping_replica_period.0 * 1000;
-    if replicas.count() == 0 {
-        replicas.pinged_at.store(now, Relaxed);
-    } else if now - replicas.pinged_at.load(Relaxed) >= period_millis
+    if replicas.count() > 0
+        && now - replicas.pinged_at.load(Relaxed) >= period_millis
         && executor.try_begin(ANY_SHARD, false)
     {
         // During a pause the offset stands still, so that replicas can reach it.

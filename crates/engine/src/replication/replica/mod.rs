@@ -164,7 +164,7 @@ fn connect(
 }
 
 /// Deals with the end of a link, and tells users of it unless they were told the same before.
-pub(super) fn conclude(executor: &mut Executor, number: u64, failure: Failure) {
+pub(crate) fn conclude(executor: &mut Executor, number: u64, failure: Failure) {
     let server = executor.server;
     let upstream = &server.replication.upstream;
     let (reason, phase) = match &failure {
@@ -206,7 +206,7 @@ pub(super) fn conclude(executor: &mut Executor, number: u64, failure: Failure) {
 }
 
 impl<'s> Executor<'s> {
-    pub(super) fn for_link(server: &'s Server) -> Self {
+    pub(crate) fn for_link(server: &'s Server) -> Self {
         let mut executor = Self::new(server);
         executor.start_replaying();
         executor

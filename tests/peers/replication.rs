@@ -1,0 +1,92 @@
+//! Replication between Minium and the peers, in both directions.
+
+use std::process::Command;
+
+use fastrand::Rng;
+use minium_testkit::{Program, Server, eventually};
+
+const PEERS: [Program; 2] = [Program::Redis, Program::Valkey];
+/// A peer then crashes on a command that it cannot apply, where it would only say so.
+const STRICT: &[&str] = &["--propagation-error-behavior", "panic"];
+
+/// Syncs a replica under load, cuts its link, and has the two swap roles.
+fn exercise(primary: &Server, replica: &Server) {
+    let (mut client, mut rng) = (primary.client(), Rng::with_seed(0));
+    client.write_at_random(&mut rng, 500);
+    std::thread::scope(|scope| {
+        scope.spawn(|| (0..10).for_each(|_| client.write_at_random(&mut rng, 100)));
+        replica.follow(primary);
+    });
+    client.write_at_random(&mut rng, 1000);
+    client.check("WAIT 1 0", "1");
+    client.check("CLIENT KILL TYPE replica", "1");
+    client.write_at_random(&mut rng, 200);
+    replica.assert_copy_of(primary);
+    assert_eq!(client.info_int("sync_full"), 1);
+
+    client.script("SET last 1\nWAIT 1 0 => 1\nFAILOVER => OK");
+    let mut client = replica.client();
+    client.await_info("role", "master");
+    client.write_at_random(&mut rng, 500);
+    primary.assert_copy_of(replica);
+    assert_eq!(client.info_int("sync_full"), 0);
+}
+
+#[test]
+fn minium_follows_a_peer_and_takes_over() {
+    for (peer, diskless) in PEERS
+        .into_iter()
+        .flat_map(|peer| [(peer, "yes"), (peer, "no")])
+    {
+        let primary = Server::of(
+            peer,
+            &[STRICT, &["--repl-diskless-sync", diskless]].concat(),
+        );
+        exercise(&primary, &Server::start());
+    }
+}
+
+#[test]
+fn a_peer_follows_minium_and_takes_over() {
+    for peer in PEERS {
+        exercise(&Server::start(), &Server::of(peer, STRICT));
+    }
+}
+
+#[test]
+fn a_peer_is_refused_data_that_it_cannot_hold_until_that_is_gone() {
+    for peer in PEERS {
+        let (primary, replica) = (Server::start(), Server::of(peer, STRICT));
+        let mut client = primary.client();
+        client.script("SADDEX votes 1000 ada\nSET a 1");
+        let command = format!("REPLICAOF 127.0.0.1 {}", primary.port());
+        replica.client().script(format!("SET old 1\n{command}"));
+        let reason = "cannot take set and sorted set member deadlines, which key \"votes\"";
+        eventually(|| replica.log().contains(reason));
+        replica.client().check("GET old", "1");
+
+        client.check("SPERSIST votes MEMBERS 1 ada", "[1]");
+        replica.assert_copy_of(&primary);
+        let refusal = format!("ERR a {peer:?} replica is attached, and cannot take list leases");
+        client.check("QUEUE.TAKE queue LEFT 1000", refusal);
+    }
+}
+
+#[test]
+fn redis_cli_takes_a_backup() {
+    let server = Server::start();
+    server
+        .client()
+        .script("RPUSH list a b\nHSETEX hash EX 1000 FIELDS 1 f v");
+    for peer in PEERS {
+        let mut restored = Server::stopped(Program::Minium, &[]);
+        let backup = Command::new(peer.companion("cli"))
+            .args(["-p", &server.port().to_string(), "--rdb"])
+            .arg(restored.dir().join("dump.rdb"))
+            .output()
+            .unwrap();
+        assert!(backup.status.success(), "{backup:?}");
+        restored.restart();
+        assert_eq!(restored.contents(), server.contents());
+    }
+}
