@@ -186,3 +186,17 @@ fn a_cache_hears_of_an_eviction_before_the_reply_that_caused_it() {
         show(&replies[1]) == ">[invalidate, [k]]"
     }));
 }
+
+#[test]
+fn the_writes_of_a_woken_command_belong_to_its_own_client() {
+    let server = Server::start();
+    let (mut worker, mut producer) = (server.client().resp3(), server.client().resp3());
+    worker.script("CLIENT TRACKING ON\nLLEN taken");
+    worker.send("BLMOVE jobs taken LEFT LEFT 0");
+    producer.script("CLIENT TRACKING ON NOLOOP\nLLEN taken");
+    producer.await_info("blocked_clients", 1);
+    producer.check("RPUSH jobs job", "1");
+    producer.expect(">[invalidate, [taken]]");
+    worker.expect("job");
+    worker.expect(">[invalidate, [taken]]");
+}

@@ -75,6 +75,8 @@ struct AwaitedKeys {
     /// How long the command ran before it blocked. It is reported once it has its reply, unless
     /// that is a refusal.
     spent_nanos: Mutex<Option<u64>>,
+    /// What the command's own writes invalidated in its client's cache. That follows the reply.
+    invalidations: Mutex<Vec<u8>>,
 }
 
 impl Client {
@@ -123,6 +125,7 @@ impl Client {
             command,
             admitted_at: self.login.generation,
             spent_nanos: Mutex::default(),
+            invalidations: Mutex::default(),
             request: wait.retry.unwrap_or_else(|| argv.into()),
         };
         let waiter = self.start_waiting(
@@ -173,6 +176,12 @@ impl Waiter {
     pub(crate) fn keep_duration(&self, nanos: u64) -> bool {
         let keep = |awaited: &AwaitedKeys| *awaited.spent_nanos.lock() = Some(nanos);
         self.keys.as_ref().map(keep).is_some()
+    }
+
+    pub(crate) fn collect_invalidations(&self, output: &mut Vec<u8>) {
+        if let Some(awaited) = &self.keys {
+            output.append(&mut awaited.invalidations.lock());
+        }
     }
 
     /// The awaited keys whose deletion would end the wait.
@@ -295,7 +304,9 @@ impl Executor<'_> {
             if self.txn.has_token() {
                 self.hold_keys(awaited.command, awaited.request.argv());
             }
+            self.post_notices();
             if let Some(reply) = waiter.claim(server, |reply| self.retry(&waiter, awaited, reply)) {
+                self.post_notices_of(&waiter.handle, &awaited.invalidations);
                 self.served.push((waiter, reply));
             }
         }

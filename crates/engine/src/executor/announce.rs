@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use minium_keyspace::Notice;
+use parking_lot::Mutex;
 
 use super::Executor;
 use crate::client::Handle;
@@ -33,6 +34,19 @@ impl Executor<'_> {
         }
         while let Some((waiter, reply)) = self.served.pop() {
             waiter.release(reply);
+        }
+    }
+
+    /// Posts the notices of a blocked command that this transaction has run. The messages for
+    /// that command's own client go to `own`.
+    pub(crate) fn post_notices_of(&mut self, author: &Handle, own: &Mutex<Vec<u8>>) {
+        let earlier = self.deliveries.len();
+        let running = std::mem::replace(&mut self.client_id, author.id);
+        self.post_notices();
+        self.client_id = running;
+        let is_own = |(handle, _): &mut Delivery| handle.id == author.id;
+        for (_, message) in self.deliveries.extract_if(earlier.., is_own) {
+            own.lock().extend(message);
         }
     }
 

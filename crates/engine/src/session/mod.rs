@@ -183,17 +183,19 @@ impl Session {
     fn run_commands(&mut self, input: &[u8], turn: &mut Turn) -> (usize, Pause) {
         if let Some(waiter) = &self.client.waiter {
             turn.executor.retry_if_due(waiter);
-            if let Some(reply) = waiter.take_reply() {
+            if let Some(reply) = waiter.take_reply()
+                && let Some(waiter) = self.client.waiter.take()
+            {
                 // A client that is woken must first hear which of its cached keys have changed.
                 self.client.handle.collect_mail(&mut self.output);
                 let reply_start = self.output.len();
                 self.output.extend_from_slice(&reply);
-                turn.executor.report_finished(waiter);
+                turn.executor.report_finished(&waiter);
                 self.client.traffic.commands += 1;
-                self.client.waiter = None;
                 if self.client.replies != Replies::On {
                     self.mute(None, reply_start);
                 }
+                waiter.collect_invalidations(&mut self.output);
             }
         }
         self.client.handle.collect_mail(&mut self.output);
