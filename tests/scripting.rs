@@ -180,3 +180,11 @@ fn the_server_table_speaks_as_valkey_does() {
         "#,
     );
 }
+
+#[test]
+fn a_script_asks_about_copies_without_waiting_for_them() {
+    Server::start().client().script(
+        r#"EVAL "return redis.call('WAIT', 1, 0)" 0 => 0
+           EVAL "return redis.call('WAITAOF', 0, 1, 0)[2]" 0 => 0"#,
+    );
+}

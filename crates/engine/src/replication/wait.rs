@@ -92,7 +92,7 @@ fn wait(call: &mut Call, args: &mut Args, reply: &mut Reply) -> Result {
 }
 
 /// Waits until earlier writes are synced to disk, and returns on how many servers they are.
-#[command(generic_uncategorised, arity = 4, noscript, acl = [connection, blocking],
+#[command(generic_uncategorised, arity = 4, acl = [connection, blocking],
     syntax = "numlocal numreplicas timeout")]
 fn waitaof(call: &mut Call, args: &mut Args, reply: &mut Reply) -> Result {
     let local = args.parse::<i64>()?;
