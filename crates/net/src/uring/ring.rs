@@ -21,6 +21,8 @@ const COMPLETIONS: u32 = 2048;
 const LONGEST_WAIT: Duration = Duration::from_secs(24 * 60 * 60);
 
 pub(super) const BUFFERS: usize = 256;
+/// The kernel goes round all buffers on offer, so more than a turn needs only waste memory and cache.
+const FIRST_BUFFERS: usize = 16;
 const BUFFER_GROUP: u16 = 0;
 
 /// The kernel's `io_uring_buf`.
@@ -95,8 +97,8 @@ impl Ring {
             ring,
             offers,
             tail: 0,
-            buffers: vec![Box::default(); BUFFERS],
-            vacant: (0..BUFFERS as u16).collect(),
+            buffers: Vec::new(),
+            vacant: Vec::new(),
             failed: false,
         })
     }
@@ -106,8 +108,14 @@ impl Ring {
         self.ring.submitter().register_enable_rings()
     }
 
-    /// Replaces the buffers that have left as chunks.
+    /// Replaces the buffers that have left as chunks, and offers twice as many if all have.
     pub fn refill(&mut self, pool: &mut Pool) {
+        let count = self.buffers.len();
+        if self.vacant.len() == count && count < BUFFERS {
+            let more = (2 * count).max(FIRST_BUFFERS);
+            self.buffers.resize(more, Box::default());
+            self.vacant.extend(count as u16..more as u16);
+        }
         for id in self.vacant.drain(..) {
             let buffer = &mut self.buffers[usize::from(id)];
             *buffer = pool.take_chunk();
