@@ -8,6 +8,13 @@ const ACCOUNT_COUNT: usize = 320;
 const SHARED: usize = ACCOUNT_COUNT - 1;
 const UNOPENED: usize = usize::MAX;
 
+/// The least distance between size classes. `.cargo/config.toml` lowers it, but `cargo install
+/// --git` does not read that file.
+const QUANTUM_BYTES: usize = match option_env!("JEMALLOC_SYS_WITH_LG_QUANTUM") {
+    Some(exponent) => 1 << (exponent.as_bytes()[0] - b'0'),
+    None => 16,
+};
+
 /// A thread may free what another allocated, so only the sums over all accounts are levels.
 #[repr(align(64))]
 struct Account {
@@ -64,12 +71,18 @@ pub(crate) fn record(bytes: isize) {
     post(|account| &account.allocated, bytes);
 }
 
-/// The size class of a request: there are four for each doubling, at least 8 bytes apart.
+/// What a request takes.
 #[inline]
 pub(crate) fn block_bytes(size: usize) -> isize {
+    size_class(size).next_multiple_of(QUANTUM_BYTES) as isize
+}
+
+/// There are four classes for each doubling, at least 8 bytes apart.
+#[inline]
+pub(crate) fn size_class(size: usize) -> usize {
     let last = size.saturating_sub(1);
     let step = 1 << ((last | 32).ilog2() - 2);
-    ((last | (step - 1)) + 1) as isize
+    (last | (step - 1)) + 1
 }
 
 /// All blocks in use, less every [`Exemption`].

@@ -15,7 +15,7 @@ pub use self::control::{Compactor, Usage, purge, report, usage};
 pub use self::ledger::{
     Exemption, exempt_bytes, settle, settled_bytes, thread_balance, used_bytes,
 };
-use self::ledger::{block_bytes, record};
+use self::ledger::{block_bytes, record, size_class};
 
 /// What every size class guarantees, even when classes are only 8 bytes apart.
 const NATURAL_ALIGN: usize = 8;
@@ -24,9 +24,12 @@ const NATURAL_ALIGN: usize = 8;
 pub(crate) const MAX_SMALL_BYTES: usize = 14 * 1024;
 
 /// Huge pages spare a TLB miss on nearly every lookup. Freed pages go back within a second.
+/// By default a power of two gets slabs of one page, whose records take 3% on top.
 #[cfg(target_os = "linux")]
 #[unsafe(export_name = "_rjem_malloc_conf")]
-static OPTIONS: &u8 = &c"thp:always,background_thread:true,dirty_decay_ms:1000,muzzy_decay_ms:0"
+static OPTIONS: &u8 = &c"thp:always,background_thread:true,dirty_decay_ms:1000,muzzy_decay_ms:0,\
+    slab_sizes:16-16:2|32-32:4|64-64:4|128-128:4|256-256:4|512-512:4|1024-1024:4|2048-2048:4|\
+    4096-4096:4"
     .to_bytes_with_nul()[0];
 
 pub struct Allocator;
@@ -82,12 +85,12 @@ unsafe impl GlobalAlloc for Allocator {
         // SAFETY: the caller promises that the block is ours, and a size above zero. A block may
         // be freed with any size of its class.
         unsafe {
-            let growth = block_bytes(size) - block_bytes(layout.size());
             if size.max(layout.size()) > MAX_SMALL_BYTES {
+                let growth = block_bytes(size) - block_bytes(layout.size());
                 return recorded(jemalloc::rallocx(block.cast(), size, flags(layout)), growth);
             }
             // `rallocx` looks the block's size up, which misses the cache. We know it.
-            if growth == 0 {
+            if size_class(size) == size_class(layout.size()) {
                 return block;
             }
             let moved = self.alloc(Layout::from_size_align_unchecked(size, layout.align()));

@@ -88,7 +88,8 @@ impl Table {
     /// Adds an entry whose key is not in the table, and returns its slot.
     pub fn insert(&mut self, entry: Entry) -> usize {
         if self.len() * 6 >= self.homes as usize * 5 {
-            self.resize(self.len() * 3 / 2);
+            // That is the next size class, so a key never pays for much over one and a half slots.
+            self.resize(self.len() * 4 / 3 + 1);
         }
         loop {
             let slot = self.first_at_or_after(entry.tag());
@@ -112,7 +113,7 @@ impl Table {
             gap += 1;
         }
         self.len -= 1;
-        if self.homes > 16 && self.len < self.homes / 3 {
+        if self.homes > 16 && self.len < self.homes / 2 {
             self.resize(self.len() * 3 / 2);
         }
         entry
