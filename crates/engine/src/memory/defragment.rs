@@ -10,6 +10,7 @@ use minium_allocator::Compactor;
 use minium_keyspace::CompactionCursor;
 use parking_lot::Mutex;
 
+use super::huge_pages;
 use crate::executor::Executor;
 
 /// Less change in memory than this is no reason to look for gaps.
@@ -80,6 +81,8 @@ impl Executor<'_> {
         if is_near_limit && usage.purgeable() > (limit / PURGE_ONE_IN).max(MIN_TOLERATED_BYTES) {
             minium_allocator::purge();
         }
+
+        huge_pages::regulate(usage, self.settings.threads.get());
 
         let defragmenter = &self.server.memory.defragmenter;
         let Some(mut state) = defragmenter.state.try_lock() else {

@@ -2,6 +2,7 @@
 
 mod clients;
 mod defragment;
+mod huge_pages;
 mod limit;
 mod report;
 mod settings;
@@ -16,6 +17,9 @@ pub(crate) use self::limit::{Budget, OUT_OF_MEMORY};
 pub(crate) use self::report::{report_memory, report_stats};
 pub use self::settings::{ClientMemory, EvictionPolicy, ReplicasNeverEvict};
 use crate::executor::Executor;
+
+/// Half the kernel's usual pause between two bouts of making huge pages.
+const IDLE_SURVEY_MILLIS: i64 = 5000;
 
 /// What all threads share.
 #[derive(Default)]
@@ -50,6 +54,7 @@ pub(crate) struct Upkeep {
     /// The memory in use and the generation of the settings, when gaps were last looked for.
     surveyed_bytes: usize,
     surveyed_generation: u64,
+    next_survey: UnixMillis,
     clients: clients::Watch,
 }
 
@@ -60,6 +65,7 @@ impl Upkeep {
             next_ageing: now,
             surveyed_bytes: 0,
             surveyed_generation: 0,
+            next_survey: now,
             clients: clients::Watch::default(),
         }
     }
@@ -69,13 +75,16 @@ impl Upkeep {
         let is_ageing = self.age_a_shard(executor);
         let is_evicting = executor.evict_in_background();
 
-        // Asking the allocator takes a while, so an idle server does not.
+        // Asking the allocator takes a while, so an idle server seldom does.
         let used = executor.server.memory.used_bytes();
-        if used.abs_diff(self.surveyed_bytes) >= defragment::MIN_SURVEY_BYTES
+        let now = executor.server.keyspace.clock().now();
+        if now >= self.next_survey
+            || used.abs_diff(self.surveyed_bytes) >= defragment::MIN_SURVEY_BYTES
             || executor.generation != self.surveyed_generation
             || executor.server.memory.defragmenter.take_stirred()
         {
             (self.surveyed_bytes, self.surveyed_generation) = (used, executor.generation);
+            self.next_survey = now + IDLE_SURVEY_MILLIS;
             executor.survey_fragmentation();
         }
         executor.defragment_in_background() || is_evicting || is_ageing

@@ -137,7 +137,7 @@ fn ratio(part: usize, whole: usize) -> f64 {
 }
 
 /// Reads a line such as `VmRSS: 1234 kB`. Only Linux has these files.
-fn kernel_figure(path: &str, label: &str) -> Option<usize> {
+pub(super) fn kernel_figure(path: &str, label: &str) -> Option<usize> {
     let text = fs::read_to_string(path).ok()?;
     let line = text.lines().find_map(|line| line.strip_prefix(label))?;
     Some(line.split_whitespace().next()?.parse::<usize>().ok()? * 1024)
