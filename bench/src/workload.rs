@@ -1,5 +1,9 @@
 //! A data set and the commands to run on it.
 
+use std::ops::Range;
+use std::thread;
+use std::time::{Duration, Instant};
+
 use anyhow::Result;
 use fastrand::Rng;
 use minium_testkit::Server;
@@ -90,6 +94,11 @@ impl Workload {
     }
 
     pub fn populate(&self, server: &Server) -> Result<()> {
+        self.populate_share(server, 0.0..1.0)
+    }
+
+    /// Runs a part of each step of the setup, which as a whole is from 0 to 1.
+    pub fn populate_share(&self, server: &Server, share: Range<f64>) -> Result<()> {
         let client = server.client();
         let (mut batch, mut commands) = (Vec::new(), 0);
         for step in self.setup.split_terminator("; ") {
@@ -100,7 +109,8 @@ impl Workload {
             } else {
                 1
             };
-            for serial in 0..keys * members {
+            let serial_at = |share: f64| ((keys * members) as f64 * share) as u64;
+            for serial in serial_at(share.start)..serial_at(share.end) {
                 let (key, member) = (serial / members, serial % members);
                 template.expand(
                     &Unit {
@@ -127,36 +137,70 @@ impl Workload {
     }
 
     pub fn script_of(&self, units: u64) -> Script {
+        let (commands_per_batch, batches) = self.batches(units, Rng::with_seed(2));
+        let mut bytes = 0;
+        let fits = |batch: &Vec<u8>| {
+            let fits = bytes < SCRIPT_BYTES;
+            bytes += batch.len();
+            fits
+        };
+        Script {
+            batches: batches.take_while(fits).collect(),
+            commands_per_batch,
+        }
+    }
+
+    /// Sends requests that never repeat on one connection, evenly over at least `length`.
+    pub fn play(
+        &self,
+        server: &Server,
+        units: u64,
+        length: Duration,
+        random: &mut Rng,
+    ) -> Result<()> {
+        let (client, start) = (server.client(), Instant::now());
+        let (commands, batches) = self.batches(units, random.fork());
+        let interval = length / batches.len().max(1) as u32;
+        for (index, batch) in (0..).zip(batches) {
+            thread::sleep((interval * index).saturating_sub(start.elapsed()));
+            exchange(&client, &batch, commands as u64)?;
+        }
+        Ok(())
+    }
+
+    /// The commands in each batch, and the batches.
+    fn batches(
+        &self,
+        units: u64,
+        mut random: Rng,
+    ) -> (usize, impl ExactSizeIterator<Item = Vec<u8>>) {
         let mut template = self.template(self.run, self.wrap);
         let units_per_batch = self.depth.div_ceil(template.commands());
-        let mut random = Rng::with_seed(2);
-        let mut draw = |count: u64| match self.skewed {
+        let commands = units_per_batch * template.commands();
+        let mut draw = move |count: u64| match self.skewed {
             // The inverse of the continuous Zipf distribution with exponent one.
             true => (((count + 1) as f64).powf(random.f64()) as u64 - 1).min(count - 1),
             false => random.u64(..count),
         };
-        let (mut batches, mut batch, mut serial, mut bytes) = (Vec::new(), Vec::new(), 0, 0);
-        while serial < units && bytes < SCRIPT_BYTES {
-            batch.clear();
-            for _ in 0..units_per_batch {
-                let (key, member) = (draw(self.keys), draw(self.members));
-                template.expand(
-                    &Unit {
-                        serial,
-                        key,
-                        member,
-                    },
-                    &mut batch,
-                );
-                serial += 1;
-            }
-            bytes += batch.len();
-            batches.push(batch.clone());
-        }
-        Script {
-            batches,
-            commands_per_batch: units_per_batch * template.commands(),
-        }
+        let mut batch = Vec::new();
+        let batches = (0..units as usize)
+            .step_by(units_per_batch)
+            .map(move |first| {
+                batch.clear();
+                for serial in first as u64..(first + units_per_batch) as u64 {
+                    let (key, member) = (draw(self.keys), draw(self.members));
+                    template.expand(
+                        &Unit {
+                            serial,
+                            key,
+                            member,
+                        },
+                        &mut batch,
+                    );
+                }
+                batch.clone()
+            });
+        (commands, batches)
     }
 
     fn template(&self, text: &str, wrap: Wrap) -> Template {

@@ -2,6 +2,7 @@
 
 mod console;
 mod durability;
+mod memory;
 mod messaging;
 mod operation;
 mod pauses;
@@ -30,6 +31,7 @@ const GROUPS: &[(&str, &[Scenario])] = &[
     ("durability", durability::SCENARIOS),
     ("pauses", pauses::SCENARIOS),
     ("messaging", messaging::SCENARIOS),
+    ("memory", memory::SCENARIOS),
     ("operation", operation::SCENARIOS),
     ("replication", replication::SCENARIOS),
     ("console", console::SCENARIOS),

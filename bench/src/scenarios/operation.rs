@@ -1,4 +1,4 @@
-//! TLS, eviction, idleness and a second worker.
+//! TLS, idleness and a second worker.
 
 use std::thread;
 use std::time::Duration;
@@ -6,11 +6,11 @@ use std::time::Duration;
 use minium_net::{TlsClient, TlsSettings, Verification};
 use minium_testkit::{Certificates, Port};
 
-use super::{CPU, Figures, Scenario, generator, prepare, sample, start_and_sample};
+use super::{CPU, Figures, Scenario, generator, prepare, sample};
 use crate::lab::{Contender, Lab};
 use crate::load::{Generator, connect};
 use crate::process::{self, Cores};
-use crate::speed::{GET, SET};
+use crate::speed::GET;
 use crate::workload::Workload;
 
 const IDLE_CONNECTIONS: usize = 5_000;
@@ -41,11 +41,6 @@ pub const SCENARIOS: &[Scenario] = &[
         name: "GET over TLS, unpipelined",
         measures: &[CPU],
         run: |lab, contender| tls(lab, contender, GET.depth(1)),
-    },
-    Scenario {
-        name: "SET under eviction",
-        measures: &[CPU],
-        run: eviction,
     },
     Scenario {
         name: "5,000 idle connections",
@@ -91,18 +86,6 @@ fn tls(lab: &Lab, contender: Contender, workload: Workload) -> Figures {
     )?)?;
     Ok(vec![
         sample(lab, &server, generator, &workload)?.nanoseconds,
-    ])
-}
-
-fn eviction(lab: &Lab, contender: Contender) -> Figures {
-    let limit = lab.scaled(32 << 20).max(8 << 20).to_string();
-    let flags = ["--maxmemory", &limit, "--maxmemory-policy", "allkeys-lru"];
-    let workload = Workload {
-        run: "SET key:{r} {v64}",
-        ..SET
-    };
-    Ok(vec![
-        start_and_sample(lab, contender, &flags, workload)?.nanoseconds,
     ])
 }
 
