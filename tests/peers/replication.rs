@@ -5,9 +5,9 @@ use std::process::Command;
 use fastrand::Rng;
 use minium_testkit::{Program, Server, eventually};
 
+use crate::harness::STRICT;
+
 const PEERS: [Program; 2] = [Program::Redis, Program::Valkey];
-/// A peer then crashes on a command that it cannot apply, where it would only say so.
-const STRICT: &[&str] = &["--propagation-error-behavior", "panic"];
 
 /// Syncs a replica under load, cuts its link, and has the two swap roles.
 fn exercise(primary: &Server, replica: &Server) {

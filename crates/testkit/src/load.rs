@@ -44,10 +44,7 @@ fn compose(rng: &mut Rng) -> Vec<String> {
         16 => format!("HSETEX hash{a} PX {} FIELDS 1 brief {n}", 1 + n),
         17 | 18 => format!("XADD stream{a} MAXLEN ~ 20 * f {n}"),
         19 => format!("{create_group} ; XREADGROUP GROUP g c{b} COUNT 2 STREAMS stream{a} >"),
-        // The peers do not pass on a consumer that a claim of nothing has made.
-        20 => format!(
-            "{create_group} ; XGROUP CREATECONSUMER stream{a} g c{b} ; XAUTOCLAIM stream{a} g c{b} 0 0 COUNT 1"
-        ),
+        20 => format!("{create_group} ; XAUTOCLAIM stream{a} g c{b} 0 0 COUNT 1"),
         21 => format!("EVAL \"{SCRIPT}\" 2 count{a} set{b}"),
         22 => format!("PFADD sketch {n} {a}{n} ; SETBIT bits {n} 1"),
         23 => format!("SORT set{a} ALPHA STORE list{b}"),

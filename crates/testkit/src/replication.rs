@@ -169,8 +169,8 @@ fn describe(kind: &str, value: &Value, details: &[Value]) -> Vec<String> {
         "stream" => {
             let mut facts = Vec::from_iter(details.last().map(show));
             for (group, pending) in parts.iter().zip(details) {
-                // Its name, consumers, pending entries and last id. Idle times are left out.
-                let group = line(&elements(group)[..8]);
+                // Its name and last id. The peers do not pass on a consumer that has read nothing.
+                let group = line(&[1, 7].map(|field| elements(group)[field].clone()));
                 let entries = elements(pending).iter().map(elements);
                 facts.extend(
                     entries.map(|it| format!("{group} {} {}", line(&it[..2]), show(&it[3]))),

@@ -34,6 +34,13 @@ pub fn assert_survives_a_crash(server: &mut Server, seed: u64) {
     assert!(!server.log().contains("ERROR"), "with SEED={seed}");
 }
 
+/// Compares two Minium servers in more than the peers could be asked.
+pub fn assert_is_copy(replica: &Server, primary: &Server) {
+    let expected = contents(primary);
+    replica.catch_up_with(primary);
+    assert_eq!(contents(replica), expected);
+}
+
 fn contents(server: &Server) -> Contents {
     let (mut client, mut contents) = (server.client(), Contents::new());
     for database in 0..DATABASES {

@@ -6,6 +6,7 @@
 mod arguments;
 mod crash;
 mod pair;
+mod replicas;
 mod rule;
 mod template;
 
@@ -16,15 +17,17 @@ use std::{env, thread};
 use fastrand::Rng;
 use minium_testkit::Server;
 
-use crash::assert_survives_a_crash;
+use crash::{assert_is_copy, assert_survives_a_crash};
 pub use pair::Pair;
+use replicas::Replicas;
+pub use replicas::STRICT;
 pub use rule::{Rule, custom, exact, near, pairs, popped, sample, scan, unordered};
 use template::Template;
 
 /// A command and its arguments.
 pub type Command = Vec<Vec<u8>>;
 
-/// Half of the sequences speak RESP2, and half RESP3. In one, each server has a replica too.
+/// Half of the sequences speak RESP2, and half RESP3. One is also replicated.
 const SEQUENCES: u64 = 4;
 const STEPS: u64 = 1500;
 const STEPS_BETWEEN_DATA_CHECKS: u64 = 250;
@@ -46,13 +49,11 @@ pub fn compare(setup: &str, rules: &[Rule]) {
     for seed in seeds {
         let mut rng = Rng::with_seed(seed);
         let mut pair = Pair::start(seed);
-        let replicas = (seed % SEQUENCES == 0).then(|| pair.attach_replicas());
+        let mut replicas = (seed % SEQUENCES == 0).then(|| Replicas::attach(&pair));
         for step in 0..steps {
             if step % STEPS_BETWEEN_DATA_CHECKS == 0 {
                 pair.compare_data();
-                replicas
-                    .iter()
-                    .for_each(|replicas| pair.compare_replicas(replicas));
+                replicas.iter().for_each(|it| it.compare(&pair));
                 pair.script("DEL other");
                 pair.script(setup);
             }
@@ -69,23 +70,25 @@ pub fn compare(setup: &str, rules: &[Rule]) {
             }
             for command in &commands {
                 rules[chosen].check(&mut pair, command);
+                replicas.iter_mut().for_each(|it| it.send(command));
             }
         }
         pair.compare_data();
-        replicas
-            .iter()
-            .for_each(|replicas| pair.compare_replicas(replicas));
+        replicas.iter().for_each(|it| it.compare(&pair));
         assert_survives_a_crash(pair.minium_server(), seed);
     }
 }
 
-/// Sends commands to Minium alone, and checks every so often that its data survives `kill -9`.
+/// Sends commands to Minium alone, and checks every so often that its data survives `kill -9`,
+/// and is the same on a replica.
 pub fn crash_repeatedly(templates: &[&str]) {
     let (seeds, steps) = extent();
     let templates: Vec<_> = templates.iter().copied().map(Template::parse).collect();
 
     for seed in seeds {
         let (mut rng, mut server) = (Rng::with_seed(seed), Server::start());
+        let replica = (seed % SEQUENCES == 0).then(Server::start);
+        replica.iter().for_each(|replica| replica.follow(&server));
         for _ in 0..steps.div_ceil(STEPS_BETWEEN_DATA_CHECKS) {
             let mut client = server.client();
             for _ in 0..STEPS_BETWEEN_DATA_CHECKS {
@@ -98,6 +101,9 @@ pub fn crash_repeatedly(templates: &[&str]) {
             }
             thread::sleep(Duration::from_millis(2 * MOMENT_MILLIS));
             assert_survives_a_crash(&mut server, seed);
+            replica
+                .iter()
+                .for_each(|replica| assert_is_copy(replica, &server));
         }
     }
 }

@@ -36,20 +36,9 @@ impl Pair {
         &mut self.servers[0]
     }
 
-    /// Gives each server a replica of the other kind.
-    pub fn attach_replicas(&self) -> [Server; 2] {
-        let strict = ["--propagation-error-behavior", "panic"];
-        let replicas = [Server::of(Program::Redis, &strict), Server::start()];
-        for (replica, primary) in replicas.iter().zip(&self.servers) {
-            replica.follow(primary);
-        }
-        replicas
-    }
-
-    pub fn compare_replicas(&self, replicas: &[Server; 2]) {
-        for (replica, primary) in replicas.iter().zip(&self.servers) {
-            replica.assert_copy_of(primary);
-        }
+    /// Minium and Redis.
+    pub fn servers(&self) -> &[Server; 2] {
+        &self.servers
     }
 
     /// Minium's reply and Redis's.

@@ -38,7 +38,7 @@ fn replconf(call: &mut Call, args: &mut Args, reply: &mut Reply) -> Result {
     }
     while let Some(option) = args.option() {
         if &*option == b"ACK" {
-            return acknowledge(call, args, reply);
+            return acknowledge(call, args);
         }
         let value: &[u8] = args.parse()?;
         let introduction = call.client.introduction.get_or_insert_default();
@@ -83,7 +83,7 @@ fn replconf(call: &mut Call, args: &mut Args, reply: &mut Reply) -> Result {
 }
 
 /// A replica gets no reply, to this or to anything else.
-fn acknowledge(call: &mut Call, args: &mut Args, _: &mut Reply) -> Result {
+fn acknowledge(call: &mut Call, args: &mut Args) -> Result {
     let offset = |number: i64| Offset::try_from(number).ok();
     let acknowledged = offset(args.parse()?).unwrap_or_default();
     let synced = match args.keyword("FACK") {

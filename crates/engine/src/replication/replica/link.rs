@@ -60,6 +60,8 @@ impl<'s, S: Read + Write> Link<'s, S> {
         peer: Peer,
     ) -> Result<Self, Failure> {
         let (server, upstream) = (executor.server, &executor.server.replication.upstream);
+        executor.refresh();
+        check_room(executor, READ_BYTES)?;
         let mut wire = Wire::new(server, number, socket, peer);
         upstream.update(number, |state| state.phase = Phase::Handshake);
         introduce(&mut wire, &server.settings.current())?;
@@ -131,11 +133,7 @@ impl<'s, S: Read + Write> Link<'s, S> {
 
     fn apply(&mut self, executor: &mut Executor, fresh_bytes: usize) -> Result<(), Failure> {
         let server = executor.server;
-        // The room kept for deletes is left alone, so that there is some after a promotion.
-        let unlogged_bytes = self.filled + self.replayer.block_bytes();
-        if !executor.mode.has_room(unlogged_bytes, Priority::Ordinary) {
-            return Err(Failure::Broken("this server's log takes no writes".into()));
-        }
+        check_room(executor, self.filled + self.replayer.block_bytes())?;
 
         let mut used = 0;
         let applied = (self.replayer).feed(executor, &self.input[..self.filled], &mut used);
@@ -176,6 +174,14 @@ impl<'s, S: Read + Write> Link<'s, S> {
         let mut command = vec!["REPLCONF", "ACK", &offset];
         command.extend(synced.iter().flat_map(|synced| ["FACK", synced]));
         Ok(self.wire.send(&command)?)
+    }
+}
+
+/// The room kept for deletes is left alone, so that there is some after a promotion.
+fn check_room(executor: &Executor, bytes: usize) -> Result<(), Failure> {
+    match executor.mode.has_room(bytes, Priority::Ordinary) {
+        true => Ok(()),
+        false => Err(Failure::Broken("this server's log takes no writes".into())),
     }
 }
 

@@ -3,10 +3,11 @@
 mod link;
 mod wire;
 
+use std::convert::Infallible;
 use std::io;
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use minium_collections::UnixMillis;
 use minium_net::Stream;
@@ -114,8 +115,9 @@ pub(crate) fn follow(server: &Server) {
     let (mut executor, mut retry) = (None, FIRST_RETRY);
     while let Some((number, address)) = await_primary(server) {
         let executor = executor.get_or_insert_with(|| Executor::for_link(server));
+        let started = Instant::now();
         let Err(failure) = connect(executor, number, &address);
-        if upstream.state().phase == Phase::Connected || !upstream.is_current(number) {
+        if started.elapsed() > SLOWEST_RETRY || !upstream.is_current(number) {
             retry = FIRST_RETRY;
         }
         conclude(executor, number, failure);
@@ -149,7 +151,7 @@ fn connect(
     executor: &mut Executor,
     number: u64,
     address: &PrimaryAddress,
-) -> Result<std::convert::Infallible, Failure> {
+) -> Result<Infallible, Failure> {
     let open = || -> io::Result<_> {
         let tls = executor.server.settings.current().link_tls()?;
         let stream = Stream::connect(&address.host, address.port, tls.as_ref(), CONNECT_TIMEOUT)?;
