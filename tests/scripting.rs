@@ -2,7 +2,7 @@
 
 use std::thread;
 
-use minium_testkit::{Client, Server, eventually, show};
+use minium_testkit::{Client, Port, Server, eventually, show};
 
 const SPIN: &str = "while true do pcall(function() while true do end end) end";
 
@@ -67,6 +67,33 @@ fn waiters_are_served_after_the_whole_script() {
     assert_eq!(
         eval(&mut client, "return redis.call('BLPOP', 'none', 0)"),
         "nil"
+    );
+}
+
+#[test]
+fn a_script_that_declares_writes_needs_enough_replicas_to_start() {
+    let server = Server::with(&["--min-replicas-to-write", "1"]);
+    let mut client = server.client();
+    assert!(eval(&mut client, "#!lua\nreturn 1").starts_with("NOREPLICAS"));
+    assert_eq!(eval(&mut client, "#!lua flags=no-writes\nreturn 1"), "1");
+    assert_eq!(eval(&mut client, "return 1"), "1");
+}
+
+#[test]
+fn a_replica_that_withholds_stale_data_runs_only_scripts_that_allow_it() {
+    let (server, silent_primary) = (Server::start(), Port::reserve());
+    let mut client = server.client();
+    client.check("CONFIG SET replica-serve-stale-data no", "OK");
+    let follow = format!("REPLICAOF 127.0.0.1 {}", silent_primary.number());
+    client.check(follow, "OK");
+    for shebang in ["", "#!lua flags=no-writes\n"] {
+        assert!(eval(&mut client, &format!("{shebang}return 1")).starts_with("MASTERDOWN"));
+    }
+    let allowed = "#!lua flags=no-writes,allow-stale\nreturn redis.pcall";
+    assert_eq!(eval(&mut client, &format!("{allowed}('ECHO', 'a')")), "a");
+    assert_eq!(
+        eval(&mut client, &format!("{allowed}('GET', 'k')")),
+        "ERR Can not execute the command on a stale replica"
     );
 }
 

@@ -69,8 +69,8 @@ impl Page {
 
     /// Moves the bytes if they lie in a sparse page of memory, unless a clone shares them.
     pub(crate) fn compact(&mut self, compactor: &mut Compactor) {
-        // SAFETY: the page is a live allocation.
         if self.header().owners.load(Ordering::Acquire) == 1
+            // SAFETY: the page is a live allocation.
             && unsafe { compactor.should_move(self.0.as_ptr().cast(), self.memory_usage()) }
         {
             *self = Self::new(self.bytes());

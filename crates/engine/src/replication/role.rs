@@ -21,6 +21,7 @@ pub(super) const READ_ONLY: Error =
 const PRIMARY_DOWN: Error = Error::Fixed(
     "MASTERDOWN Link with MASTER is down and replica-serve-stale-data is set to 'no'.",
 );
+const STALE_IN_SCRIPT: Error = Error::Fixed("ERR Can not execute the command on a stale replica");
 const TOO_FEW_REPLICAS: Error = Error::Fixed("NOREPLICAS Not enough good replicas to write.");
 const ROLE_CHANGED: &[u8] =
     b"UNBLOCKED force unblock from blocking operation, instance state changed (master -> replica?)";
@@ -166,9 +167,10 @@ impl Executor<'_> {
         let flags = client.flags_of(command);
         if self.mode.is_replica() {
             self.refuse_on_replica(flags)?;
-            let serves = self.settings.replica_serve_stale_data || replication.upstream.is_up();
-            return if serves || client.all_have(command, Flags::STALE) {
+            return if !self.withholds_stale_data() || client.all_have(command, Flags::STALE) {
                 Ok(())
+            } else if self.script.is_some() {
+                Err(STALE_IN_SCRIPT)
             } else {
                 Err(PRIMARY_DOWN)
             };
@@ -178,13 +180,42 @@ impl Executor<'_> {
         }
 
         let has_begun = self.script.is_some_and(|script| script.has_written);
-        if !has_begun
-            && self.settings.min_replicas_max_lag.get() > 0
-            && replication.replicas.good_count() < self.settings.min_replicas_to_write.get()
-        {
+        if !has_begun && self.lacks_replicas() {
             return Err(TOO_FEW_REPLICAS);
         }
         (replication.replicas.peers()).try_for_each(|peer| peer.admit(command, argv))
+    }
+
+    /// Refuses a script as a whole, by what its flags declare.
+    #[inline]
+    pub(crate) fn admit_script(&self, writes: bool, allows_stale: bool) -> Result {
+        if !self.mode.is_replica() {
+            return if writes && self.lacks_replicas() {
+                Err(TOO_FEW_REPLICAS)
+            } else {
+                Ok(())
+            };
+        }
+        if writes {
+            return Err(Error::Fixed(
+                "READONLY Can not run script with write flag on readonly replica",
+            ));
+        }
+        if self.withholds_stale_data() && !allows_stale {
+            return Err(PRIMARY_DOWN);
+        }
+        Ok(())
+    }
+
+    fn withholds_stale_data(&self) -> bool {
+        !self.settings.replica_serve_stale_data && !self.server.replication.upstream.is_up()
+    }
+
+    fn lacks_replicas(&self) -> bool {
+        let needed = self.settings.min_replicas_to_write.get();
+        needed > 0
+            && self.settings.min_replicas_max_lag.get() > 0
+            && self.server.replication.replicas.good_count() < needed
     }
 
     /// A block is checked again as it runs, since `REPLICAOF` may be in it.

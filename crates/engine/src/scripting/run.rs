@@ -87,15 +87,14 @@ impl<'a> Run<'a> {
                     "ERR Can not execute a script with write flag using *_ro command.",
                 ));
             }
-            Some(_) if call.executor.mode.is_replica() => {
-                return Err(Error::Fixed(
-                    "READONLY Can not run script with write flag on readonly replica",
-                ));
-            }
             _ => {}
         }
-        let allows_oom = self.access == Access::ReadOnly
-            || flags.is_some_and(|flags| flags.contains(minium_lua::Flags::ALLOW_OOM));
+        let declares = |flag| flags.is_some_and(|flags| flags.contains(flag));
+        call.executor.admit_script(
+            flags.is_some() && self.access == Access::ReadWrite,
+            declares(minium_lua::Flags::ALLOW_STALE),
+        )?;
+        let allows_oom = self.access == Access::ReadOnly || declares(minium_lua::Flags::ALLOW_OOM);
         // A script that declares flags is refused whole. Another is checked at its first write.
         if call.executor.budget.is_exceeded && flags.is_some() && !allows_oom {
             return Err(OUT_OF_MEMORY);
