@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { eventually } from "../clients/scenarios.js";
+import { address, eventually } from "../clients/scenarios.js";
 import { press, redis, see, seeFigure, visit } from "./visit.js";
 
 test("the overview draws every chart, and lists slow commands and clients", async (context) => {
@@ -16,6 +16,24 @@ test("the overview draws every chart, and lists slow commands and clients", asyn
     return (await page.locator(".chart img:visible").count()) === 6;
   });
   assert.doesNotMatch(await page.locator("main").innerText(), /NaN|undefined/);
+});
+
+test("the overview follows replication in both roles", async (context) => {
+  const port = Number(process.env.SPARE_PORT);
+  const spare = redis.duplicate({ port });
+  context.after(async () => {
+    spare.disconnect();
+    await redis.replicaof("NO", "ONE");
+  });
+  await spare.replicaof(address.host, address.port);
+  const page = await visit(context, "overview");
+  await seeFigure(page, "Replicas", "1");
+  await see(page, /^online, \d+ B behind$/);
+
+  await spare.replicaof("NO", "ONE");
+  await redis.replicaof(address.host, port);
+  await seeFigure(page, "Role", `replica of ${address.host}:${port}`);
+  await seeFigure(page, "Link to the primary", "up");
 });
 
 test("a pattern is watched, and a message is published", async (context) => {

@@ -65,7 +65,7 @@ export const see = (scope, text) => scope.getByText(text).first().waitFor();
 
 /** Waits until a named figure has a value. @param {Page} page @param {string} name @param {string} value */
 export const seeFigure = (page, name, value) =>
-  page.locator(`dt:text-is("${name}") + dd:text-is("${value}")`).waitFor();
+  page.locator(`dt:text-is("${name}") + dd`).getByText(value, { exact: true }).waitFor();
 
 /** Clicks a row of the tree or of the queues. @param {Page} page @param {string} name */
 export const choose = (page, name) =>
