@@ -21,11 +21,11 @@ pub const POLL_INSTRUCTIONS: c_int = 1000;
 /// Recursion through native functions stops here. The rest of the stack covers what can be added
 /// between two polls, and the host's own needs.
 const MAX_NATIVE_STACK_BYTES: usize = STACK_BYTES / 4;
-/// A heap of this size is collected eagerly, and in full once its script ends.
+/// A heap that has grown by this much is collected in full once its script ends.
 const LARGE_HEAP_BYTES: usize = 16 * 1024 * 1024;
-/// How far a small and a large heap grow between collections, in percent.
-const SMALL_HEAP_PAUSE: c_int = 400;
-const LARGE_HEAP_PAUSE: c_int = 150;
+/// How far the heap grows between collections, in percent. Garbage is cheapest to sweep and to
+/// reuse while it is still in the processor's cache.
+const PAUSE: c_int = 160;
 const STEP_MULTIPLIER: c_int = 400;
 const MAX_IDLE_BUFFER_BYTES: usize = 64 * 1024;
 
@@ -120,7 +120,7 @@ impl Context {
     pub fn tidy(&self, lua: Lua) {
         self.untidy.set(false);
         self.buffer.take();
-        lua.collector(Collector::SetPause, SMALL_HEAP_PAUSE);
+        lua.collector(Collector::SetPause, PAUSE);
         lua.collector(Collector::SetStepMultiplier, STEP_MULTIPLIER);
         lua.collector(Collector::Restart, 0);
         // Each cycle only halves the string table, the stack and Lua's scratch space.
@@ -162,10 +162,6 @@ fn stack_position() -> usize {
 extern "C" fn watch(lua: Lua, _: *mut ffi::Activation) {
     let context = lua.context();
     if context.abort.get().is_none() {
-        if context.has_large_heap() {
-            context.untidy.set(true);
-            lua.collector(Collector::SetPause, LARGE_HEAP_PAUSE);
-        }
         context.abort.set(if context.is_stack_exhausted() {
             Some("ERR C stack overflow")
         } else {
