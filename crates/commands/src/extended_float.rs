@@ -17,6 +17,30 @@ impl ExtendedFloat {
     pub(crate) const ZERO: Self = Self(X87DoubleExtended::ZERO);
 
     pub(crate) fn parse(text: &[u8]) -> Option<Self> {
+        Self::parse_short_decimal(text).or_else(|| Self::parse_any(text))
+    }
+
+    /// The usual numbers need one division, where the library would use big integers.
+    fn parse_short_decimal(text: &[u8]) -> Option<Self> {
+        let unsigned = text.strip_prefix(b"-").unwrap_or(text);
+        let mut parts = unsigned.splitn(2, |&byte| byte == b'.');
+        let (whole, fraction) = (parts.next()?, parts.next().unwrap_or_default());
+        if !(1..=20).contains(&whole.len()) || fraction.len() > DECIMALS {
+            return None;
+        }
+        let digits = whole.iter().chain(fraction).try_fold(0, |high, &digit| {
+            Some(high * 10 + u128::from(char::from(digit).to_digit(10)?))
+        })?;
+        // The quotient has over 70 bits. Its lowest stands for the remainder, to break ties.
+        let shift = digits.leading_zeros() % u128::BITS;
+        let (dividend, divisor) = (digits << shift, 10u128.pow(fraction.len() as u32));
+        let quotient = (dividend / divisor) | u128::from(dividend % divisor != 0);
+        let value = X87DoubleExtended::from_u128(quotient).value;
+        let value = value.scalbn(-(shift as i32));
+        Some(Self(if unsigned == text { value } else { -value }))
+    }
+
+    fn parse_any(text: &[u8]) -> Option<Self> {
         let text = str::from_utf8(text)
             .ok()
             .filter(|text| text.len() <= MAX_TEXT_BYTES)?;
@@ -88,8 +112,11 @@ impl ExtendedFloat {
         } else {
             ""
         };
-        let text = format!("{sign}{}.{:0DECIMALS$}", scaled / unit, scaled % unit);
-        text.trim_end_matches('0').trim_end_matches('.').into()
+        let (mut whole, mut fraction) = (itoa::Buffer::new(), itoa::Buffer::new());
+        // The added digit pads the fraction with zeros.
+        let fraction = fraction.format((unit + scaled % unit) as u64)[1..].trim_end_matches('0');
+        let point = if fraction.is_empty() { "" } else { "." };
+        [sign, whole.format(scaled / unit), point, fraction].concat()
     }
 }
 
@@ -104,5 +131,26 @@ fn shift_to_nearest_even(value: u128, shift: u32) -> u128 {
 impl FromArgs<'_> for ExtendedFloat {
     fn from_args(args: &mut Args) -> Result<Self> {
         Self::parse(args.parse()?).ok_or(Error::NOT_FLOAT)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn short_decimals_parse_as_the_library_parses_them() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        for _ in 0..20_000 {
+            let mut digits =
+                |max: usize| -> String { (0..rng.usize(1..=max)).map(|_| rng.digit(10)).collect() };
+            let text = format!("-{}.{}", digits(20), digits(DECIMALS));
+            let text = &text.as_bytes()[rng.usize(..2)..];
+            let bits = |number: Option<ExtendedFloat>| number.unwrap().0.to_bits();
+            assert_eq!(
+                bits(ExtendedFloat::parse_short_decimal(text)),
+                bits(ExtendedFloat::parse_any(text))
+            );
+        }
     }
 }

@@ -3,7 +3,6 @@
 use super::registers::{REGISTER_COUNT, Registers};
 
 const REGISTER_BITS: usize = 6;
-const REGISTER_MASK: u8 = (1 << REGISTER_BITS) - 1;
 pub const BYTES: usize = REGISTER_COUNT * REGISTER_BITS / 8;
 
 /// Four registers fill three bytes exactly, so none is split between two such groups.
@@ -41,7 +40,8 @@ pub fn encode(registers: &Registers) -> impl Iterator<Item = u8> {
 #[inline]
 fn unpack([low, middle, high]: Group) -> [u8; GROUP_REGISTERS] {
     let bits = u32::from_le_bytes([low, middle, high, 0]);
-    std::array::from_fn(|at| (bits >> (at * REGISTER_BITS)) as u8 & REGISTER_MASK)
+    let pairs = bits & 0xFFF | (bits & 0xFF_F000) << 4;
+    (pairs & 0x3F_003F | (pairs & 0xFC0_0FC0) << 2).to_le_bytes()
 }
 
 #[inline]

@@ -8,7 +8,7 @@ mod sparse;
 
 use minium_collections::{Edit, Entry, Text};
 
-use self::registers::{REGISTER_COUNT, Registers, estimate, observe};
+use self::registers::{REGISTER_COUNT, Registers, estimate, observe, raised};
 use self::sketch::{Corrupt, Draft, Sketch};
 use crate::prelude::*;
 
@@ -123,11 +123,9 @@ fn pfmerge(txn: &mut Txn, args: &mut Args, reply: &mut Reply) -> Result {
         draft.set_dense(&registers);
         draft.forget_count();
     } else {
-        let raised = registers
-            .into_iter()
-            .enumerate()
-            .filter(|(_, rank)| *rank > 0);
-        draft.raise_all(raised, txn.policy.max_sparse_hyperloglog_bytes)?;
+        let known = draft.sketch().registers()?;
+        let max_sparse_bytes = txn.policy.max_sparse_hyperloglog_bytes;
+        draft.raise_all(raised(&registers, &known), max_sparse_bytes)?;
     }
     store(txn, destination, &draft)?;
     reply.ok();

@@ -9,6 +9,7 @@ const INDEX_BITS: u32 = 14;
 const RANK_BITS: usize = (u64::BITS - INDEX_BITS) as usize;
 pub const REGISTER_COUNT: usize = 1 << INDEX_BITS;
 const HASH_SEED: u64 = 0xadc8_3b19;
+const LANES: usize = 8;
 
 pub type Registers = [u8; REGISTER_COUNT];
 
@@ -20,15 +21,36 @@ pub fn observe(element: &[u8]) -> (usize, u8) {
     (hash as usize % REGISTER_COUNT, rank as u8)
 }
 
+/// The indexes and ranks of the registers that are higher than in `base`.
+pub fn raised<'a>(
+    registers: &'a Registers,
+    base: &'a Registers,
+) -> impl Iterator<Item = (usize, u8)> + 'a {
+    const BLOCK: usize = 32;
+    let blocks = std::iter::zip(registers.as_chunks::<BLOCK>().0, base.as_chunks().0);
+    blocks
+        .enumerate()
+        .filter(|(_, (block, base))| block != base)
+        .flat_map(|(number, _)| number * BLOCK..(number + 1) * BLOCK)
+        .filter(|&index| registers[index] > base[index])
+        .map(|index| (index, registers[index]))
+}
+
 /// Estimates how many distinct elements have been observed.
 pub fn estimate(registers: &Registers) -> u64 {
     // Neighbours often hold the same rank; a histogram for each lane keeps them from queueing.
-    let mut lanes = [[0u16; 64]; 4];
-    for ranks in registers.as_chunks::<4>().0 {
+    let mut lanes = [[0u16; 64]; LANES];
+    let mut empty_blocks = 0;
+    for ranks in registers.as_chunks::<LANES>().0 {
+        if *ranks == [0; LANES] {
+            empty_blocks += 1;
+            continue;
+        }
         for (lane, &rank) in lanes.iter_mut().zip(ranks) {
             lane[usize::from(rank) % 64] += 1;
         }
     }
+    lanes[0][0] += empty_blocks * LANES as u16;
     let with_rank = |rank: usize| f64::from(lanes.iter().map(|lane| lane[rank]).sum::<u16>());
 
     let total = REGISTER_COUNT as f64;

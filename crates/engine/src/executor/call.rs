@@ -64,7 +64,10 @@ impl<'s> Call<'_, 's> {
             None => command.is_quick && Stopwatch::is_small(argv.len(), argv.byte_len()),
         };
         let shares_time = is_quick && script.is_none() && stopwatch.shares(command);
-        let started = (!shares_time).then(|| stopwatch.lap(stats));
+        let started = (!shares_time).then(|| match script {
+            Some(_) => stopwatch.lap(stats),
+            None => stopwatch.start(stats),
+        });
         txn.select(self.client.db);
         let result = match command.handler {
             Handler::Data(handler) => handler(&mut self.executor.txn, &mut args, reply),

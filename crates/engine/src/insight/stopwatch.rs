@@ -66,6 +66,15 @@ impl Stopwatch {
         true
     }
 
+    /// When the next command begins. Within a batch, the end of the last one is near enough.
+    #[inline]
+    pub(crate) fn start(&mut self, stats: &ThreadStats) -> u64 {
+        if self.exact || !self.shared.is_empty() {
+            self.lap(stats);
+        }
+        self.since
+    }
+
     /// Reads the clock, and charges the commands that shared the time since the last reading.
     #[inline]
     pub(crate) fn lap(&mut self, stats: &ThreadStats) -> u64 {
