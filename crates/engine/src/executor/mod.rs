@@ -309,7 +309,6 @@ impl<'s> Executor<'s> {
                 seconds: self.settings.stream_idmp_duration.get() as u64,
                 tokens: self.settings.stream_idmp_maxsize.get(),
             },
-            ..self.txn.policy
         };
         self.budget = Budget::new(&self.settings, self.txn.policy.expiry);
     }
