@@ -86,6 +86,9 @@ impl Commands {
         if topic.is_empty() {
             return println!("Type a command, or `help NAME`. Tab completes, and `quit` leaves.");
         }
+        if self.starting_with(topic).next().is_none() {
+            return println!("No command starts with {topic:?}.");
+        }
         for CommandHelp {
             name,
             syntax,

@@ -1,10 +1,14 @@
 //! Replies as text.
 
-use std::io::{self, Write};
+use std::io::{self, ErrorKind, Write};
+use std::process;
 
 use minium_resp::Value;
 use minium_text::parse_float;
 use serde_json::{Value as Json, json};
+
+/// What a shell reports for a program that `SIGPIPE` has ended.
+const SIGPIPE_STATUS: i32 = 141;
 
 #[derive(Clone, Copy)]
 pub(crate) enum Format {
@@ -46,7 +50,11 @@ impl Format {
     pub(crate) fn print(self, reply: &Value) -> io::Result<()> {
         let mut text = self.render(reply);
         text.push(b'\n');
-        io::stdout().write_all(&text)
+        match io::stdout().write_all(&text) {
+            // A reader such as `head` has seen enough.
+            Err(error) if error.kind() == ErrorKind::BrokenPipe => process::exit(SIGPIPE_STATUS),
+            written => written,
+        }
     }
 
     fn render(self, reply: &Value) -> Vec<u8> {

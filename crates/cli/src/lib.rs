@@ -32,11 +32,14 @@ pub struct Options {
     /// Prints replies as on a terminal
     #[arg(long)]
     no_raw: bool,
+    /// Accepted for scripts that were written for `redis-cli`
+    #[arg(long, hide = true)]
+    no_auth_warning: bool,
     /// Prints help
     #[arg(long, action = clap::ArgAction::Help)]
     help: Option<bool>,
     /// A command and its arguments
-    #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+    #[arg(trailing_var_arg = true)]
     command: Vec<OsString>,
 }
 
@@ -104,9 +107,10 @@ impl Session {
         if matches!(reply, Value::Error(_)) {
             return Ok(false);
         }
-        if reply.as_bytes() != Some(b"QUEUED") {
-            self.connection.note_success(&name, &words[1..]);
+        if reply.as_bytes() == Some(b"QUEUED") {
+            return Ok(true);
         }
+        self.connection.note_success(&name, &words[1..]);
         // Each channel is confirmed on its own.
         if name.ends_with(b"unsubscribe") && reply.as_slice().is_some() {
             for _ in 2..words.len() {
