@@ -27,14 +27,14 @@ test("markup, quotes and stray bytes are shown as text, and survive an edit", as
   const [key, value] = [Buffer.from("bad\xff\xfe", "latin1"), Buffer.from([0xc3, 0x28, 0, 0xff])];
   await redis.set(key, value);
   await redis.hset(MARKUP, MARKUP, "<script>alert(1)</script>");
-  await redis.set("json", '{"name":"\\u5f20\\u4e09","city":"北京","id":12345678901234567890}');
+  await redis.set("json", '{"name":"\\u5f20\\u4e09","city":"北京\\u00e9","id":12345678901234567890}');
   const page = await visit(context, "keys");
 
   await choose(page, MARKUP);
   await see(page.getByRole("table"), "<script>alert(1)</script>");
   assert.equal(await page.locator("main img, main script").count(), 0);
   await choose(page, "json");
-  await see(page, '"name": "张三", "city": "北京", "id": 12345678901234567890');
+  await see(page, '"name": "张三", "city": "北京é", "id": 12345678901234567890');
   await choose(page, "bad\\xff\\xfe");
   await see(page, "00000000 c3 28 00 ff");
   await press(page, "Edit");
@@ -113,6 +113,50 @@ test("the rows of every collection are paged and changed", async (context) => {
   await press(page, "Add");
   await answer(page, "Add", { Field: "kind", Value: "new" });
   await see(page, "kind: new");
+});
+
+test("a changed row keeps its deadline, and overwrites no other", async (context) => {
+  await redis.hset("profile", "name", "ada", "city", "Paris");
+  await redis.sadd("voters", "ann");
+  const page = await visit(context, "keys");
+  /** @param {string} verb @param {string} label */
+  const refuseCity = async (verb, label) => {
+    const dialog = page.getByRole("dialog");
+    await dialog.getByRole("textbox", { name: label }).fill("city");
+    await press(dialog, verb);
+    await see(dialog, "A row has that name already.");
+    await answer(page, "Cancel");
+  };
+  await choose(page, "profile");
+  await press(page.getByRole("row", { name: "name ada" }), "Edit");
+  await refuseCity("Save", "Field");
+  await press(page, "Add");
+  await refuseCity("Add", "Field");
+  assert.deepEqual(await redis.hgetall("profile"), { name: "ada", city: "Paris" });
+
+  await choose(page, "voters");
+  await press(page.getByRole("row", { name: "ann" }), "Expiry");
+  await answer(page, "Save", { "Seconds to live": "9000" });
+  const deadline = await redis.call("SPEXPIRETIME", "voters", "MEMBERS", 1, "ann");
+  assert.ok(Number(deadline) > Date.now());
+  await press(page, "Edit");
+  await answer(page, "Save", { Member: "anne" });
+  assert.deepEqual(await redis.call("SPEXPIRETIME", "voters", "MEMBERS", 1, "anne"), deadline);
+
+  await press(page, "Edit");
+  await redis.del("voters");
+  await press(page, "Save");
+  await see(page, "That row has expired or been deleted.");
+  assert.equal(await redis.exists("voters"), 0);
+});
+
+test("names that differ only in an ID are added up", async (context) => {
+  for (const id of [1, 22, 333]) await redis.sadd(`article:${id}:votes`, "ann");
+  await redis.mset("session:3f2a9c0e5b7d41aa", 1, "session:d41d8cd98f00b204", 2, "v2:a", 3);
+  const page = await visit(context, "keys");
+  await page.getByRole("row", { name: "article:*:votes 3" }).waitFor();
+  const kinds = page.locator(".card", { hasText: "Kinds of key" }).locator("code");
+  assert.deepEqual((await kinds.allInnerTexts()).toSorted(), ["article:*:votes", "session:*"]);
 });
 
 test("deleting a branch spares the keys that its name would match as a pattern", async (context) => {

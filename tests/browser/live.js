@@ -45,6 +45,10 @@ test("a pattern is watched, and a message is published", async (context) => {
   await page.getByLabel("Message").fill("<b>你好</b>");
   await press(page, "Publish");
   await page.getByRole("row", { name: "news.tea <b>你好</b>" }).waitFor();
+  await redis.publish("news.big", "x".repeat(1024 * 1024));
+  await press(page.getByRole("row", { name: "news.big" }), "View");
+  await see(page, "The first 256 KB of 1 MB");
+  await press(page, "Close");
   await press(page, "Stop watching news.*");
   await eventually(async () => (await redis.publish("news.tea", "")) === 0);
 });

@@ -49,6 +49,18 @@ test("leases and dead letters are shown and requeued", async (context) => {
   assert.equal(await redis.exists("mail:dead"), 0);
 });
 
+test("delayed elements are shown, and counted on the Keys page", async (context) => {
+  await redis.lpush("mail", "later");
+  const [[receipt]] = /** @type {string[][]} */ (await redis.call("QUEUE.TAKE", "mail", "LEFT", 6e5));
+  await redis.call("QUEUE.NACK", "mail", receipt, "DELAY", 7_100_000);
+  const page = await visit(context, "queues");
+  await page.getByRole("row", { name: "later 1 1 h" }).waitFor();
+  await page.getByRole("link", { name: "Keys" }).click();
+  await see(page, "Largest keys");
+  await choose(page, "mail");
+  await seeFigure(page, "Leased or delayed", "1");
+});
+
 test("a stream shows each group's lag and pending entries", async (context) => {
   for (const id of ["1-1", "1-2", "1-3"]) await redis.xadd("orders", id, "item", `tea ${id}`);
   await redis.xgroup("CREATE", "orders", "billing", "0");

@@ -104,10 +104,13 @@ export function prettyJson(bytes) {
     return token === ":" ? ": " : token.trim();
   });
   // PHP and Python write other scripts as \uXXXX, which nobody can read.
-  return toText(laidOut).replace(/\\u(?!00)([\da-f]{4})|\\./gi, (escape, code) =>
+  return toText(laidOut).replace(/\\u(?!00[0-9])([\da-f]{4})|\\./gi, (escape, code) =>
     code ? String.fromCharCode(parseInt(code, 16)) : escape,
   );
 }
 
 /** A pattern that matches these very bytes. @param {Bytes} bytes */
 export const escapeGlob = (bytes) => bytes.replace(/[\\*?[\]]/g, "\\$&");
+
+/** A copy, because a slice would keep the whole reply that it came in alive. @param {Bytes} bytes */
+export const detached = (bytes) => structuredClone(bytes);

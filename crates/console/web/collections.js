@@ -9,9 +9,11 @@ import { pairs } from "./resp.js";
 /**
  * @typedef {Bytes[]} Row
  * @typedef {{ rows: Row[], next?: string }} Page
+ * @typedef {(verb: string, key: Bytes, names: Bytes[], ...time: Command) => Command} Deadlines
+ *   builds a command such as `HPTTL` from `PTTL`
  * @typedef {object} Collection
  * @property {string} length the command that counts the rows
- * @property {(key: Bytes, names: Bytes[]) => Command} [timesLeft] asks when rows expire
+ * @property {Deadlines} [deadlines] if rows have names, and can expire
  * @property {string[]} columns
  * @property {string[]} inputs what a new row needs
  * @property {(row: Row) => Row} [inputsOf] the same for a row to edit, if rows can be edited
@@ -35,19 +37,41 @@ function scanning(command, toRows) {
   };
 }
 
+/** What `HPTTL` and its kin give for a row that does not exist. */
+const MISSING = -2;
+
+/** Throws if a new row would overwrite one. @param {Connection} server @param {Bytes} key @param {Deadlines | undefined} deadlines @param {Bytes} name */
+export async function checkUnused(server, key, deadlines, name) {
+  const times = deadlines && (await server.attempt(...deadlines("PTTL", key, [name])));
+  if (times && times[0] !== MISSING) throw new Error("A row has that name already.");
+}
+
 /**
  * The changes of a collection whose rows are named by their first column.
+ * @param {string} letter that its commands start with @param {string} keyword before a list of names
  * @param {string} remove @param {Collection["add"]} add
- * @returns {Pick<Collection, "add" | "change" | "inputsOf">}
+ * @returns {Pick<Collection, "add" | "change" | "deadlines" | "inputsOf">}
  */
-function byName(remove, add) {
+function byName(letter, keyword, remove, add) {
+  /** @type {Deadlines} */
+  const deadlines = (verb, key, names, ...time) =>
+    [letter + verb, key, time, keyword, names.length, names].flat();
   return {
     add,
+    deadlines,
     inputsOf: (row) => row,
     async change(server, key, [name], inputs) {
+      if (!inputs) return server.call(remove, key, name);
+      const [newName] = inputs;
+      const [deadline] = (await server.attempt(...deadlines("PEXPIRETIME", key, [name]))) ?? [];
+      if (deadline === MISSING) throw new Error("That row has expired or been deleted.");
+      if (newName === name) return server.call(...add(key, inputs));
+
+      await checkUnused(server, key, deadlines, newName);
       // Adding comes first: it may be refused, and the key must not be empty even for a moment.
-      if (inputs) await server.call(...add(key, inputs));
-      if (inputs?.[0] !== name) await server.call(remove, key, name);
+      await server.call(...add(key, inputs));
+      if (deadline > 0) await server.call(...deadlines("PEXPIREAT", key, [newName], deadline));
+      return server.call(remove, key, name);
     },
   };
 }
@@ -56,11 +80,10 @@ function byName(remove, add) {
 export const COLLECTIONS = {
   hash: {
     length: "HLEN",
-    timesLeft: (key, names) => ["HPTTL", key, "FIELDS", names.length, ...names],
     columns: ["Field", "Value"],
     inputs: ["Field", "Value"],
     page: scanning("HSCAN", pairs),
-    ...byName("HDEL", (key, inputs) => ["HSETEX", key, "KEEPTTL", "FIELDS", 1, ...inputs]),
+    ...byName("H", "FIELDS", "HDEL", (key, row) => ["HSETEX", key, "KEEPTTL", "FIELDS", 1, ...row]),
   },
   list: {
     length: "LLEN",
@@ -98,22 +121,20 @@ export const COLLECTIONS = {
   },
   set: {
     length: "SCARD",
-    timesLeft: (key, names) => ["SPTTL", key, "MEMBERS", names.length, ...names],
     columns: ["Member"],
     inputs: ["Member"],
     page: scanning("SSCAN", (members) => members.map((member) => [member])),
-    ...byName("SREM", (key, inputs) => ["SADD", key, ...inputs]),
+    ...byName("S", "MEMBERS", "SREM", (key, inputs) => ["SADD", key, ...inputs]),
   },
   zset: {
     length: "ZCARD",
-    timesLeft: (key, names) => ["ZPTTL", key, "MEMBERS", names.length, ...names],
     columns: ["Member", "Score"],
     inputs: ["Member", "Score"],
     async page(server, key, size, start = "0") {
       const end = Number(start) + size;
       return indexedPage(start, size, await server.call("ZRANGE", key, start, end, "WITHSCORES"));
     },
-    ...byName("ZREM", (key, [member, score]) => ["ZADD", key, score, member]),
+    ...byName("Z", "MEMBERS", "ZREM", (key, [member, score]) => ["ZADD", key, score, member]),
   },
   stream: {
     length: "XLEN",

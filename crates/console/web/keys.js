@@ -206,20 +206,19 @@ class KeysPage {
         button(preview(name), () => this.#choose(target), "link"),
       );
     };
-    const bar = (/** @type {number} */ bytes) =>
-      h("progress", { value: bytes / branch.bytes, ariaLabel: "Share" });
     const parts = partsOf(branch).slice(0, BIGGEST_PARTS);
     const partRows = parts.map(({ part, bytes }) =>
       part instanceof Branch
-        ? [link(part), ...this.#totals(part), bar(bytes)]
-        : [link(part[0]), "1", size(bytes), bar(bytes)],
+        ? [link(part), ...this.#totals(part), shareBar(bytes, branch)]
+        : [link(part[0]), "1", size(bytes), shareBar(bytes, branch)],
     );
     const rest = { keys: branch.keys, bytes: branch.bytes };
     for (const { part, bytes } of parts) {
       rest.keys -= part instanceof Branch ? part.keys : 1;
       rest.bytes -= bytes;
     }
-    if (rest.keys) partRows.push(["All others", ...this.#totals(rest), bar(rest.bytes)]);
+    if (rest.keys)
+      partRows.push(["All others", ...this.#totals(rest), shareBar(rest.bytes, branch)]);
     const largestRows = largest.map(([key, type, bytes]) => [link(key), badge(type), size(bytes)]);
 
     const title =
@@ -249,8 +248,25 @@ class KeysPage {
           "≈ marks an estimate. Rare names and large keys may be missing until all keys are scanned.",
         ),
       card("Where the memory goes", table(["Name", "Keys", "Memory", "Share"], partRows)),
+      this.#patternsCard(branch),
       branch === root && card("Largest keys", table(["Key", "Type", "Memory"], largestRows)),
     );
+  }
+
+  /** The tree splits `article:1:votes` by its ID, so this adds up `article:*:votes`. @param {Branch} branch */
+  #patternsCard(branch) {
+    const prefix = escapeGlob(branch.prefix);
+    const rows = [...this.#namespaces.patterns]
+      .filter(([pattern, { keys }]) => keys > 1 && pattern.startsWith(prefix))
+      .toSorted(([, a], [, b]) => b.bytes - a.bytes)
+      .slice(0, BIGGEST_PARTS)
+      .map(([pattern, totals]) => [
+        h("code", {}, preview(pattern)),
+        ...this.#totals(totals),
+        shareBar(totals.bytes, branch),
+      ]);
+    const headings = ["Name, with * for an ID", "Keys", "Memory", "Share"];
+    return rows.length > 0 && card("Kinds of key", table(headings, rows));
   }
 
   /** @param {Branch} branch */
@@ -271,6 +287,11 @@ class KeysPage {
       this.#restart();
     });
   }
+}
+
+/** @param {number} bytes @param {Branch} whole */
+function shareBar(bytes, whole) {
+  return h("progress", { value: bytes / whole.bytes, ariaLabel: "Share" });
 }
 
 /**

@@ -41,6 +41,7 @@ export function listQueue(server, key, knownLists) {
       if ((await server.attempt("TYPE", `${key}:dead`)) === "list") deadLists.add(`${key}:dead`);
       return Promise.all([
         leasesCard(server, key),
+        delayedCard(server, key),
         ...Array.from(deadLists, (dead) =>
           elementsCard(server, dead, `Dead letters in ${preview(dead)}`),
         ),
@@ -58,7 +59,7 @@ async function survey(server, key) {
   ]);
   const [ready, leased, delayed] = ["ready", "leased", "delayed"].map((name) => info.get(name));
   const isBulky = bytes > MAX_LIVE_ELEMENT_BYTES * (ready + leased + delayed);
-  return { ready, leased, isBulky };
+  return { ready, leased, delayed, isBulky };
 }
 
 const bulkyNote = () =>
@@ -103,6 +104,23 @@ async function leasesCard(server, key) {
   });
   const title = leased > rows.length ? `The oldest of ${count(leased)} leases` : "Leases";
   return card(title, table(["Element", "Deliveries", "Held for", "Runs out in", ""], rows));
+}
+
+/** The elements that were given back with a delay. @param {Connection} server @param {Bytes} key */
+async function delayedCard(server, key) {
+  const { delayed, isBulky } = await survey(server, key);
+  if (!delayed) return undefined;
+  if (isBulky) return card("Delayed", bulkyNote());
+  /** @type {[string, Lease[]]} */
+  const [, held] = await server.call("QUEUE.LEASES", key, 0, "COUNT", LISTED_ELEMENTS, "DELAYED");
+  const rows = held.map(([receipt, element, deliveries, , left]) => [
+    h("code", {}, preview(element)),
+    count(deliveries),
+    duration(left),
+    h("div", "actions", viewButton(key, receipt, element)),
+  ]);
+  const title = delayed > rows.length ? `The oldest of ${count(delayed)} delayed` : "Delayed";
+  return card(title, table(["Element", "Deliveries", "Returns in", ""], rows));
 }
 
 /** The first elements of a list. @param {Connection} server @param {Bytes} key @param {string} title */

@@ -1,5 +1,7 @@
 // Keys as a tree, split on colons. Its size is bounded, however many keys there are.
 
+import { detached, escapeGlob } from "./bytes.js";
+
 /** @import { Bytes } from "./bytes.js" */
 /** @import { Found } from "./scan.js" */
 
@@ -8,6 +10,9 @@ const MAX_DEPTH = 16;
 /** Beyond this many nodes, only the top level still grows. */
 const MAX_NODES = 100_000;
 const LARGEST_KEPT = 15;
+const MAX_PATTERNS = 2000;
+/** A part of a name that is a number, a date, an address or a long token with a digit in it. */
+const ID = /(?<=^|:)(?:\d[\d.-]*|(?=[^:]*\d)[\w-]{16,})(?=:|$)/g;
 
 /** A name that finds no room is counted in `rest`, so every total stays exact. */
 export class Branch {
@@ -29,12 +34,15 @@ export class Namespaces {
   root = new Branch("");
   /** @type {Found[]} */
   largest = [];
+  /** Totals of the names that differ only in their IDs, by pattern. @type {Map<Bytes, { keys: number, bytes: number }>} */
+  patterns = new Map();
   #nodes = 0;
 
   /** @param {Found} found */
   add(found) {
     const [key, , bytes] = found;
     this.#rank(found);
+    this.#generalise(found);
     for (let branch = this.root, depth = 0; ; depth++) {
       branch.keys++;
       branch.bytes += bytes;
@@ -61,11 +69,21 @@ export class Namespaces {
   }
 
   /** @param {Found} found */
+  #generalise([key, , bytes]) {
+    const literal = escapeGlob(key);
+    const pattern = literal.replace(ID, "*");
+    let totals = this.patterns.get(pattern);
+    if (!totals) {
+      if (pattern === literal || this.patterns.size >= MAX_PATTERNS) return;
+      this.patterns.set(detached(pattern), (totals = { keys: 0, bytes: 0 }));
+    }
+    totals.keys++;
+    totals.bytes += bytes;
+  }
+
+  /** @param {Found} found */
   #rank(found) {
     if (found[2] <= (this.largest[LARGEST_KEPT - 1]?.[2] ?? 0)) return;
     this.largest = [...this.largest, found].toSorted((a, b) => b[2] - a[2]).slice(0, LARGEST_KEPT);
   }
 }
-
-/** A copy, because a slice would keep the whole reply that it came in alive. @param {Bytes} bytes */
-const detached = (bytes) => structuredClone(bytes);

@@ -1,10 +1,10 @@
 // The Pub/sub page: watch channels and patterns, and publish.
 
-import { fromText, preview } from "./bytes.js";
+import { detached, fromText, preview } from "./bytes.js";
 import { inspect } from "./dialog.js";
 import { button, card, empty, explain, failure, fill, form, h, input } from "./dom.js";
 import { keyed, poll, refill, table, toast } from "./dom.js";
-import { count, counted } from "./format.js";
+import { count, counted, size } from "./format.js";
 import { Push, Refusal, pairs } from "./resp.js";
 
 /** @import { Context } from "./app.js" */
@@ -21,7 +21,7 @@ export function pubsubPage({ server, signal, connect }) {
   const listener = connect();
   /** The command that ends each subscription, by its name. @type {Map<Bytes, string>} */
   const watched = new Map();
-  /** Newest first. @type {{ number: number, at: Date, channel: Bytes, message: Bytes }[]} */
+  /** Newest first. @type {{ number: number, at: Date, channel: Bytes, message: Bytes, bytes: number }[]} */
   let messages = [];
   let [received, drawn, isPaused] = [0, -1, false];
   const [chips, feed, channels, tally] = [
@@ -54,7 +54,8 @@ export function pubsubPage({ server, signal, connect }) {
         number: received,
         at: new Date(),
         channel,
-        message: message.slice(0, KEPT_MESSAGE_BYTES),
+        message: detached(message.slice(0, KEPT_MESSAGE_BYTES)),
+        bytes: message.length,
       });
       messages.length = Math.min(messages.length, KEPT_MESSAGES);
       return;
@@ -69,8 +70,10 @@ export function pubsubPage({ server, signal, connect }) {
     fill(tally, `${counted(received, "message")} received`);
     if (isPaused) return;
     drawn = received;
-    const rows = messages.map(({ number, at, channel, message }) => {
-      const view = button("View", () => inspect(preview(channel), [["Message", message]]));
+    const rows = messages.map(({ number, at, channel, message, bytes }) => {
+      const label =
+        bytes > message.length ? `The first ${size(message.length)} of ${size(bytes)}` : "Message";
+      const view = button("View", () => inspect(preview(channel), [[label, message]]));
       const texts = [channel, message].map((bytes) => h("code", {}, preview(bytes)));
       return [at.toLocaleTimeString(), ...texts, h("div", "actions", keyed(String(number), view))];
     });

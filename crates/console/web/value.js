@@ -1,14 +1,14 @@
 // One key: its facts, its content, and the ways to change them.
 
 import { preview } from "./bytes.js";
-import { COLLECTIONS } from "./collections.js";
+import { COLLECTIONS, checkUnused } from "./collections.js";
 import { MAX_EDIT_BYTES, ask, askToDelete, bytesField, choiceField, inspect } from "./dialog.js";
 import { lineField, pageButtons, tooLargeToEdit, viewer } from "./dialog.js";
 import { badge, button, empty, facts, failure, fill, h, table } from "./dom.js";
 import { count, duration, size } from "./format.js";
 
 /** @import { Bytes } from "./bytes.js" */
-/** @import { Collection, Row } from "./collections.js" */
+/** @import { Collection, Deadlines, Row } from "./collections.js" */
 /** @import { Connection } from "./connection.js" */
 
 const PAGE_ROWS = 100;
@@ -28,6 +28,16 @@ function fieldsFor(inputs, values = []) {
   return inputs.map((label, at) => {
     if (label === "Score") return lineField(label, values[at]);
     return bytesField(label, values[at], label === "Value" || label === "Element" ? 8 : 1);
+  });
+}
+
+/** @param {string} noun @param {(seconds: string) => Promise<unknown>} save gets "" for no expiry */
+function askForExpiry(noun, save) {
+  const text = `Leave it empty to keep the ${noun} for ever.`;
+  const fields = [lineField("Seconds to live")];
+  ask({ title: "Expiry", text, verb: "Save", fields }, ([seconds]) => {
+    if (!/^([1-9]\d*)?$/.test(seconds)) throw new Error("Give a whole number above zero.");
+    return save(seconds);
   });
 }
 
@@ -63,17 +73,11 @@ export function keyPanel(server, key, onMoved) {
   /** The cursors of the pages up to the one in view. @type {string[]} */
   const trail = [];
 
-  const setExpiry = () => {
-    const fields = [lineField("Seconds to live")];
-    ask(
-      { title: "Expiry", text: "Leave it empty to keep the key for ever.", verb: "Save", fields },
-      async ([seconds]) => {
-        if (!/^([1-9]\d*)?$/.test(seconds)) throw new Error("Give a whole number above zero.");
-        await server.call(...(seconds ? ["EXPIRE", key, seconds] : ["PERSIST", key]));
-        await load();
-      },
-    );
-  };
+  const setExpiry = () =>
+    askForExpiry("key", async (seconds) => {
+      await server.call(...(seconds ? ["EXPIRE", key, seconds] : ["PERSIST", key]));
+      await load();
+    });
   const rename = () =>
     ask({ title: "Rename", verb: "Rename", fields: [bytesField("Key", key)] }, async ([name]) => {
       if (!(await server.call("RENAMENX", key, name))) throw new Error("That key exists already.");
@@ -94,6 +98,8 @@ export function keyPanel(server, key, onMoved) {
     if (type === "none") return [empty("This key is gone", "It has expired or been deleted.")];
     const collection = COLLECTIONS[type];
     const length = await server.call(collection?.length ?? "STRLEN", key);
+    const queue = type === "list" ? await server.attempt("QUEUE.INFO", key) : undefined;
+    const hidden = queue ? queue.get("leased") + queue.get("delayed") : 0;
     const heading = h("h1", "grow", preview(key, 1000), " ", badge(type));
     const actions = [
       button("Refresh", load),
@@ -103,6 +109,7 @@ export function keyPanel(server, key, onMoved) {
     ];
     const figures = {
       [collection ? "Length" : "Bytes"]: count(length),
+      "Leased or delayed": hidden ? count(hidden) : undefined,
       Memory: bytes ? size(bytes) : undefined,
       Expires: ttl === undefined ? undefined : expiry(ttl),
     };
@@ -146,17 +153,12 @@ async function stringView(server, key, length, reload) {
  * @param {() => unknown} reload
  */
 async function rowsView(server, key, collection, rowCount, trail, reload) {
-  const { columns, inputs, inputsOf, timesLeft } = collection;
+  const { columns, inputs, inputsOf, deadlines } = collection;
   const { rows, next } = await collection.page(server, key, rowCount, trail.at(-1));
+  const names = rows.map(([name]) => name);
   /** @type {number[]} */
   const times =
-    (timesLeft &&
-      (await server.attempt(
-        ...timesLeft(
-          key,
-          rows.map(([name]) => name),
-        ),
-      ))) ??
+    (names.length > 0 && deadlines && (await server.attempt(...deadlines("PTTL", key, names)))) ||
     [];
   const hasDeadlines = times.some((millis) => millis >= 0);
   /** @param {Row} row @param {Row} [values] */
@@ -166,6 +168,7 @@ async function rowsView(server, key, collection, rowCount, trail, reload) {
   };
   const add = () =>
     ask({ title: "Add", verb: "Add", fields: fieldsFor(inputs) }, async (values) => {
+      await checkUnused(server, key, deadlines, values[0]);
       await server.call(...collection.add(key, values));
       await reload();
     });
@@ -180,11 +183,20 @@ async function rowsView(server, key, collection, rowCount, trail, reload) {
       const fields = fieldsFor(inputs, inputsOf?.(row));
       ask({ title: "Edit", verb: "Save", fields }, (values) => change(row, values));
     };
+    const expire = (/** @type {Deadlines} */ command) =>
+      askForExpiry("row", async (seconds) => {
+        const name = [row[0]];
+        await server.call(
+          ...(seconds ? command("EXPIRE", key, name, seconds) : command("PERSIST", key, name)),
+        );
+        await reload();
+      });
     const text = row.map((cell) => preview(cell)).join(": ");
     const remove = () => askToDelete("Delete this row?", text, () => change(row));
     const buttons = [
       button("View", view),
       inputsOf && button("Edit", edit),
+      deadlines && button("Expiry", () => expire(deadlines)),
       button("Delete", remove, "danger"),
     ];
     return h("div", "actions", ...buttons);
