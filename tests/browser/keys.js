@@ -60,6 +60,13 @@ test("values of 100 MB are shown a page at a time", async (context) => {
   await see(page.getByRole("dialog"), "Bytes 0 to 65,536 of 104,857,600");
 });
 
+test("a name of 100 MB is listed by its start", async (context) => {
+  await redis.set(Buffer.alloc(100 * 1024 * 1024, "k1"), "inside");
+  const page = await visit(context, "keys");
+  await see(page.locator(".rows"), /^(k1){100}…$/);
+  await seeFigure(page, "Keys", "1");
+});
+
 test("a key is made, given an expiry, renamed, and deleted only when confirmed", async (context) => {
   const page = await visit(context, "keys");
   await press(page, "New key");
@@ -154,9 +161,10 @@ test("names that differ only in an ID are added up", async (context) => {
   for (const id of [1, 22, 333]) await redis.sadd(`article:${id}:votes`, "ann");
   await redis.mset("session:3f2a9c0e5b7d41aa", 1, "session:d41d8cd98f00b204", 2, "v2:a", 3);
   const page = await visit(context, "keys");
-  await page.getByRole("row", { name: "article:*:votes 3" }).waitFor();
+  await page.getByRole("row", { name: "article:<id>:votes 3" }).waitFor();
   const kinds = page.locator(".card", { hasText: "Kinds of key" }).locator("code");
-  assert.deepEqual((await kinds.allInnerTexts()).toSorted(), ["article:*:votes", "session:*"]);
+  const names = await kinds.allInnerTexts();
+  assert.deepEqual(names.toSorted(), ["article:<id>:votes", "session:<id>"]);
 });
 
 test("deleting a branch spares the keys that its name would match as a pattern", async (context) => {

@@ -26,6 +26,11 @@ test("a list shows its waiting consumers and its depth", async (context) => {
   await press(page, "Rescan");
   await choose(page, "later");
   await seeFigure(page, "Ready", "1");
+
+  await redis.lpush("unscanned", "a", "b", "c", "d");
+  await page.getByLabel("Filter queues").fill("unscanned");
+  await choose(page, "unscanned");
+  await seeFigure(page, "Ready", "4");
 });
 
 test("leases and dead letters are shown and requeued", async (context) => {
@@ -51,7 +56,8 @@ test("leases and dead letters are shown and requeued", async (context) => {
 
 test("delayed elements are shown, and counted on the Keys page", async (context) => {
   await redis.lpush("mail", "later");
-  const [[receipt]] = /** @type {string[][]} */ (await redis.call("QUEUE.TAKE", "mail", "LEFT", 6e5));
+  const taken = await redis.call("QUEUE.TAKE", "mail", "LEFT", 600_000);
+  const [[receipt]] = /** @type {string[][]} */ (taken);
   await redis.call("QUEUE.NACK", "mail", receipt, "DELAY", 7_100_000);
   const page = await visit(context, "queues");
   await page.getByRole("row", { name: "later 1 1 h" }).waitFor();

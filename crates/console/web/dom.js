@@ -7,6 +7,8 @@ import { Refusal } from "./resp.js";
 
 const TOAST_MILLIS = 6000;
 const PRESS_MILLIS = 50;
+/** A key may have 100 MB, which is too much for an attribute. */
+const BUTTON_NAME_LENGTH = 1024;
 
 /**
  * @template {keyof HTMLElementTagNameMap} Tag
@@ -140,7 +142,8 @@ export function navigable(list) {
 }
 
 /** Names a button, so that `refill` knows its successor. @param {string} value @param {HTMLButtonElement} element */
-export const keyed = (value, element) => Object.assign(element, { value });
+export const keyed = (value, element) =>
+  Object.assign(element, { value: value.slice(0, BUTTON_NAME_LENGTH) });
 
 /** @type {WeakMap<Element, number>} */
 const putOff = new WeakMap();

@@ -253,11 +253,10 @@ class KeysPage {
     );
   }
 
-  /** The tree splits `article:1:votes` by its ID, so this adds up `article:*:votes`. @param {Branch} branch */
+  /** The tree splits `article:1:votes` by its ID, so this adds up `article:<id>:votes`. @param {Branch} branch */
   #patternsCard(branch) {
-    const prefix = escapeGlob(branch.prefix);
     const rows = [...this.#namespaces.patterns]
-      .filter(([pattern, { keys }]) => keys > 1 && pattern.startsWith(prefix))
+      .filter(([pattern, { keys }]) => keys > 1 && pattern.startsWith(branch.prefix))
       .toSorted(([, a], [, b]) => b.bytes - a.bytes)
       .slice(0, BIGGEST_PARTS)
       .map(([pattern, totals]) => [
@@ -265,8 +264,7 @@ class KeysPage {
         ...this.#totals(totals),
         shareBar(totals.bytes, branch),
       ]);
-    const headings = ["Name, with * for an ID", "Keys", "Memory", "Share"];
-    return rows.length > 0 && card("Kinds of key", table(headings, rows));
+    return rows.length > 0 && card("Kinds of key", table(["Name", "Keys", "Memory", "Share"], rows));
   }
 
   /** @param {Branch} branch */

@@ -1,6 +1,6 @@
 // Keys as a tree, split on colons. Its size is bounded, however many keys there are.
 
-import { detached, escapeGlob } from "./bytes.js";
+import { detached } from "./bytes.js";
 
 /** @import { Bytes } from "./bytes.js" */
 /** @import { Found } from "./scan.js" */
@@ -11,6 +11,7 @@ const MAX_DEPTH = 16;
 const MAX_NODES = 100_000;
 const LARGEST_KEPT = 15;
 const MAX_PATTERNS = 2000;
+const MAX_PATTERN_BYTES = 1024;
 /** A part of a name that is a number, a date, an address or a long token with a digit in it. */
 const ID = /(?<=^|:)(?:\d[\d.-]*|(?=[^:]*\d)[\w-]{16,})(?=:|$)/g;
 
@@ -58,7 +59,8 @@ export class Namespaces {
         }
         this.#nodes++;
         if (!end) {
-          branch.leaves.set(detached(key), [detached(key), found[1], bytes]);
+          const name = detached(key);
+          branch.leaves.set(name, [name, found[1], bytes]);
           return;
         }
         child = new Branch(detached(prefix));
@@ -70,11 +72,11 @@ export class Namespaces {
 
   /** @param {Found} found */
   #generalise([key, , bytes]) {
-    const literal = escapeGlob(key);
-    const pattern = literal.replace(ID, "*");
+    if (key.length > MAX_PATTERN_BYTES) return;
+    const pattern = key.replace(ID, "<id>");
     let totals = this.patterns.get(pattern);
     if (!totals) {
-      if (pattern === literal || this.patterns.size >= MAX_PATTERNS) return;
+      if (pattern === key || this.patterns.size >= MAX_PATTERNS) return;
       this.patterns.set(detached(pattern), (totals = { keys: 0, bytes: 0 }));
     }
     totals.keys++;

@@ -3,7 +3,7 @@
 import { fromText, preview } from "./bytes.js";
 import { Chart, History } from "./chart.js";
 import { badge, button, empty, facts, failure, fill, h, input } from "./dom.js";
-import { keyed, navigable, poll, refill } from "./dom.js";
+import { keyed, navigable, perform, poll, refill } from "./dom.js";
 import { COUNT, count } from "./format.js";
 import { jobQueue, recognise } from "./jobs.js";
 import { listQueue } from "./lists.js";
@@ -37,7 +37,7 @@ export function queuesPage(context) {
 }
 
 class QueuesPage {
-  #filter = input("Filter queues");
+  #filter = input("Filter queues", "Filter, or a queue's exact name");
   #rows = navigable(h("div", "rows"));
   #detail = h("div", "detail stack");
   /** By the prefix of their keys. @type {Map<Bytes, Queue>} */
@@ -70,7 +70,7 @@ class QueuesPage {
       take: (found) => Promise.all(found.map((key) => this.#take(key))),
       draw: () => this.#drawRows(),
     });
-    this.#filter.addEventListener("input", () => this.#drawRows());
+    this.#filter.addEventListener("input", () => perform(() => this.#applyFilter()));
     const rescan = button("Rescan", () => this.#scan.restart(SAMPLE_KEYS));
     const controls = h("div", "toolbar", this.#filter, rescan);
     const side = h("div", "side", controls, this.#scan.status, this.#rows);
@@ -99,6 +99,19 @@ class QueuesPage {
       const library = await recognise(this.#server, prefix);
       if (library) this.#jobQueues.set(prefix, jobQueue(this.#server, prefix, library));
     }
+  }
+
+  /** A queue's exact name finds it at once, however long the scan takes to reach it. */
+  async #applyFilter() {
+    this.#drawRows();
+    const name = fromText(this.#filter.value);
+    const counter = `${name}:${COUNTER}`;
+    const [type, counterType] = await Promise.all(
+      [name, counter].map((key) => this.#server.attempt("TYPE", key)),
+    );
+    if (type !== "string") await this.#take([name, type, 0]);
+    if (counterType === "string") await this.#take([counter, counterType, 0]);
+    this.#drawRows();
   }
 
   /** The queues that pass the filter, without the lists and streams inside job queues. */
