@@ -47,6 +47,37 @@ fn minium_follows_a_peer_and_takes_over() {
 }
 
 #[test]
+fn a_trim_that_a_peer_has_made_exact_keeps_no_limit() {
+    for peer in PEERS {
+        let primary = Server::of(peer, &["--stream-node-max-entries", "2"]);
+        let replica = Server::start();
+        replica.follow(&primary);
+        let mut client = primary.client();
+        client.pipeline(["XADD s 1-* a b"; 8]);
+        client.script(
+            "XADD s MAXLEN ~ 1 LIMIT 2 1-* a b => 1-8
+             XTRIM s MINID ~ 2 LIMIT 4         => 4
+             XADD s MAXLEN ~ 9 LIMIT 0 1-* a b => 1-9",
+        );
+        replica.assert_copy_of(&primary);
+    }
+}
+
+#[test]
+fn the_tokens_of_a_redis_primary_still_hold_after_a_promotion() {
+    let (primary, replica) = (Server::of(Program::Redis, &[]), Server::start());
+    replica.follow(&primary);
+    let adds = ["XADD s IDMP p token * a b", "XADD s IDMPAUTO p * c d"];
+    let ids = primary.client().pipeline(adds);
+    assert_eq!(primary.client().pipeline(adds), ids);
+    replica.assert_copy_of(&primary);
+
+    let mut client = replica.client();
+    client.check("REPLICAOF NO ONE", "OK");
+    assert_eq!(client.pipeline(adds), ids);
+}
+
+#[test]
 fn a_peer_follows_minium_and_takes_over() {
     for peer in PEERS {
         exercise(&Server::start(), &Server::of(peer, STRICT));

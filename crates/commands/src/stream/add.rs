@@ -32,11 +32,14 @@ fn xadd(txn: &mut Txn, args: &mut Args, reply: &mut Reply) -> Result {
         return Ok(());
     }
     let token = options.token.map(|option| option.token(fields.clone()));
-    if let Some(token) = &token
-        && let Some(id) = token.find_repeat(txn, key)?
-    {
-        reply.bulk(id.text());
-        return Ok(());
+    // Redis records a new entry with its id, and a repeat with `*`. That holds at any later time,
+    // though the token has lapsed.
+    if let (Some(token), NewId::Automatic) = (&token, options.id) {
+        let repeated = token.find_repeat(txn, key)?;
+        if repeated.is_some() || txn.is_replaying() {
+            reply.bulk_or_null(repeated.map(StreamId::text));
+            return Ok(());
+        }
     }
 
     let (now, blocks) = (txn.now(), txn.policy.stream_blocks);
@@ -111,14 +114,14 @@ impl<'a> AddOptions<'a> {
                 break;
             }
         }
-        if token.is_some() && id != NewId::Automatic {
+        if token.is_some() && id != NewId::Automatic && !txn.is_replaying() {
             return Err(Error::Fixed(
                 "ERR syntax error, IDMP/IDMPAUTO can be used only with auto-generated IDs",
             ));
         }
         Ok(Self {
             creates,
-            trim: trim.finish(txn.policy.stream_blocks)?,
+            trim: trim.finish(txn)?,
             token,
             id,
         })

@@ -30,9 +30,7 @@ fn xtrim(txn: &mut Txn, args: &mut Args, reply: &mut Reply) -> Result {
             "ERR syntax error, XTRIM must be called with a trimming strategy",
         ));
     }
-    let trim = options
-        .finish(txn.policy.stream_blocks)?
-        .ok_or(Error::SYNTAX)?;
+    let trim = options.finish(txn)?.ok_or(Error::SYNTAX)?;
 
     let (removed, len) = update_stream(txn, key, TRIM_EVENT, |stream, changed| {
         let removed = stream.trim(trim);
@@ -82,20 +80,22 @@ impl TrimOptions {
 
     /// `None` if no trimming was asked for.
     #[inline]
-    pub(super) fn finish(self, blocks: BlockLimits) -> Result<Option<Trim>> {
+    pub(super) fn finish(self, txn: &Txn) -> Result<Option<Trim>> {
         let limit = match self.limit {
             Some(1..) if self.threshold.is_none() => {
                 return Err(Error::Fixed(
                     "ERR syntax error, LIMIT cannot be used without specifying a trimming strategy",
                 ));
             }
+            // The peers record `~` as the exact trim that it came to, and leave its limit in.
+            Some(_) if !self.approximate && txn.is_replaying() => usize::MAX,
             Some(_) if !self.approximate => {
                 return Err(Error::Fixed(
                     "ERR syntax error, LIMIT cannot be used without the special ~ option",
                 ));
             }
             Some(limit @ 1..) => limit,
-            None if self.approximate => match blocks.entries {
+            None if self.approximate => match txn.policy.stream_blocks.entries {
                 0 => BlockLimits::default().entries * DEFAULT_LIMIT_BLOCKS,
                 entries => entries
                     .saturating_mul(DEFAULT_LIMIT_BLOCKS)

@@ -41,7 +41,13 @@ impl Txn<'_> {
     /// Whether a deadline that a command sets deletes at once.
     #[inline]
     pub fn has_passed(&self, deadline: UnixMillis) -> bool {
-        deadline <= self.now && self.policy.expiry != Expiry::Ignore
+        deadline <= self.now && !self.is_replaying()
+    }
+
+    /// Whether the command is a recorded one, from a file or from a primary.
+    #[inline]
+    pub fn is_replaying(&self) -> bool {
+        self.policy.expiry == Expiry::Ignore
     }
 
     /// Whether a command that only reads may have effects, as it may not on a replica.

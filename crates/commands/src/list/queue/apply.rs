@@ -2,7 +2,6 @@
 
 use minium_collections::list::{Receipt, Stage, Terms};
 use minium_collections::{Edit, List};
-use minium_keyspace::Expiry;
 
 use super::parse_dead;
 use crate::prelude::*;
@@ -13,7 +12,7 @@ use crate::{FromArgs, Word};
     syntax = "key TAKE|EXTEND|DELAY|LAPSE|DROP argument [argument ...]")]
 fn queue_apply(txn: &mut Txn, args: &mut Args, reply: &mut Reply) -> Result {
     // A client could give a receipt out twice.
-    if txn.policy.expiry != Expiry::Ignore {
+    if !txn.is_replaying() {
         return Err(Error::Fixed(
             "ERR QUEUE.APPLY is only for the log and for replication",
         ));
