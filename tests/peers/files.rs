@@ -1,7 +1,7 @@
 //! Data folders that pass between Minium and the peers.
 
 use std::fs;
-use std::path::Path;
+use std::time::{Duration, SystemTime};
 
 use minium_testkit::{Client, Program, Server, Value};
 
@@ -50,22 +50,11 @@ fn read(server: &Server) -> Vec<Value> {
     ])
 }
 
-fn copy_folder(from: &Path, to: &Path) {
-    fs::create_dir_all(to).unwrap();
-    for entry in fs::read_dir(from).unwrap().map(Result::unwrap) {
-        if entry.path().is_dir() {
-            copy_folder(&entry.path(), &to.join(entry.file_name()));
-        } else {
-            fs::copy(entry.path(), to.join(entry.file_name())).unwrap();
-        }
-    }
-}
-
 /// Starts `program` on a copy of the folder of `source`, and expects the same data there.
 #[track_caller]
 fn assert_moves(source: &Server, program: Program) -> Server {
     let mut target = Server::stopped(program, &[]);
-    copy_folder(source.dir(), target.dir());
+    target.copy_files_of(source);
     target.restart();
     assert_eq!(read(&target), read(source));
     target
@@ -139,6 +128,42 @@ fn append_only_folders_move_in_and_win_over_an_older_dump() {
             assert!(target.dir().join(kept).exists(), "{kept}");
         }
     }
+}
+
+#[test]
+fn a_dump_wins_over_append_only_files_that_were_given_up_before_it() {
+    for peer in PEERS {
+        let source = Server::of(peer, &["--appendonly", "yes"]);
+        let commands = "SET a old\nCONFIG SET appendonly no\nSET a new\nSAVE";
+        source.client().script(commands);
+        let mut target = Server::stopped(Program::Minium, &[]);
+        target.copy_files_of(&source);
+        let yesterday = SystemTime::now() - Duration::from_secs(86_400);
+        for entry in fs::read_dir(target.dir().join("appendonlydir")).unwrap() {
+            let file = fs::File::open(entry.unwrap().path()).unwrap();
+            file.set_modified(yesterday).unwrap();
+        }
+
+        for _ in 0..2 {
+            target.restart();
+            target.client().check("GET a", "new");
+        }
+        assert!(target.dir().join("appendonlydir.unread-1").exists());
+    }
+}
+
+#[test]
+fn a_recorded_repeat_adds_no_entry_though_its_token_has_lapsed() {
+    let add = |id| {
+        let words = ["XADD", "s", "IDMP", "p", "token", id, "a", "b"];
+        let words = words.map(|word| format!("${}\r\n{word}\r\n", word.len()));
+        format!("*{}\r\n{}", words.len(), words.concat())
+    };
+    let commands = add("1-0") + &add("*");
+    let mut server = Server::stopped(Program::Minium, &[]);
+    fs::write(server.dir().join("appendonly.aof"), commands).unwrap();
+    server.restart();
+    server.client().check("XRANGE s - +", "[[1-0, [a, b]]]");
 }
 
 #[test]

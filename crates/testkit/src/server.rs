@@ -107,6 +107,10 @@ impl Server {
         self.dir.path()
     }
 
+    pub fn copy_files_of(&self, other: &Self) {
+        copy_folder(other.dir(), self.dir());
+    }
+
     pub fn pid(&self) -> u32 {
         self.process.as_ref().expect("a running server").id()
     }
@@ -230,6 +234,17 @@ impl Drop for Server {
         if thread::panicking() {
             let (program, port) = (self.program, self.port());
             eprintln!("--- log of {program:?} on port {port} ---\n{}", self.log());
+        }
+    }
+}
+
+fn copy_folder(from: &Path, to: &Path) {
+    fs::create_dir_all(to).unwrap();
+    for entry in fs::read_dir(from).unwrap().map(Result::unwrap) {
+        if entry.path().is_dir() {
+            copy_folder(&entry.path(), &to.join(entry.file_name()));
+        } else {
+            fs::copy(entry.path(), to.join(entry.file_name())).unwrap();
         }
     }
 }

@@ -2,23 +2,52 @@
 
 use std::io::{self, Read};
 use std::sync::Arc;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use minium_log::{File, FileReader};
+use minium_rdb::{Reader, Record};
 use minium_resp::split_arguments;
 
 use super::error::Problem;
 use super::load::{Loader, Role};
 use super::replay::{OnFailure, Replayer};
+use super::snapshot::TIME_FIELD;
 use super::store::Store;
 
 const CHUNK_BYTES: u64 = 256 << 10;
 const MAX_MANIFEST_BYTES: u64 = 1 << 20;
+/// How far the file system's clock may be from the peer's.
+const CLOCK_SLACK: Duration = Duration::from_secs(60);
 
 pub(super) fn size(store: &Store) -> Result<u64, Problem> {
     let sizes = parts(store)?
         .into_iter()
         .map(|name| store.disk.open(&name)?.size());
     Ok(sizes.sum::<io::Result<u64>>()?)
+}
+
+/// Whether the dump's moment came after the last append. A peer whose `appendonly` was turned
+/// off leaves such files behind.
+pub(super) fn is_older_than_dump(store: &Store) -> bool {
+    let appended_at = || {
+        let last = parts(store).ok()?.pop()?;
+        store.folder.as_ref()?.modified(&last).ok()
+    };
+    let age = || dump_time(store)?.duration_since(appended_at()?).ok();
+    age().is_some_and(|age| age > CLOCK_SLACK)
+}
+
+/// The time that the dump states, which copying it does not change.
+fn dump_time(store: &Store) -> Option<SystemTime> {
+    let file = FileReader::new(store.disk.open(&store.dump_name).ok()?);
+    let mut records = Reader::new(file).ok()?;
+    while let Record::Aux { name, value } = records.next()?.ok()? {
+        if name == TIME_FIELD {
+            let seconds = minium_text::parse_int(&value)?.try_into().ok()?;
+            return UNIX_EPOCH.checked_add(Duration::from_secs(seconds));
+        }
+    }
+    None
 }
 
 pub(super) fn load(loader: &mut Loader, store: &Store) -> Result<(), Problem> {

@@ -10,6 +10,8 @@ use crate::executor::{Executor, Host};
 use crate::scripting::SavedCode;
 use crate::{MINIUM_VERSION, REDIS_VERSION};
 
+/// The snapshot's moment, in Unix seconds.
+pub(super) const TIME_FIELD: &[u8] = b"ctime";
 /// Where Redis kept scripts before version 7. Later peers skip it.
 pub(super) const SCRIPT_FIELD: &[u8] = b"lua";
 /// The database that a primary's stream is in after the snapshot.
@@ -75,7 +77,7 @@ impl<'s> Capture<'s> {
         let seconds = server.keyspace.clock().now() / 1000;
         writer.aux(b"redis-ver", REDIS_VERSION.as_bytes())?;
         writer.aux(b"minium-ver", MINIUM_VERSION.as_bytes())?;
-        writer.aux(b"ctime", seconds.to_string().as_bytes())?;
+        writer.aux(TIME_FIELD, seconds.to_string().as_bytes())?;
         for (name, value) in &self.notes {
             writer.aux(name, value.as_bytes())?;
         }

@@ -8,9 +8,9 @@ use minium_log::{
     remove_unfinished,
 };
 
-use super::DataError;
 use super::error::Problem;
 use super::manifest::{Base, Fingerprint, MANIFEST_FILE, Manifest, ManifestFile};
+use super::{DataError, aof};
 use crate::settings::Settings;
 
 const MAX_MANIFEST_BYTES: u64 = 64 << 10;
@@ -28,13 +28,15 @@ pub(super) enum Source {
 pub(crate) struct Store {
     pub(super) disk: Arc<dyn Disk>,
     /// `None` for a simulated disk.
-    folder: Option<Folder>,
+    pub(super) folder: Option<Folder>,
     lock: Option<FolderLock>,
     claimed: bool,
     /// What the file says, or the default if there is none.
     pub(super) manifest: Manifest,
     pub(super) manifest_file: Arc<ManifestFile>,
     pub(super) source: Source,
+    /// A peer's files that lost to its others, and have yet to be set aside.
+    unread: Vec<String>,
     pub(super) log_options: Options,
     pub(super) dump_name: String,
     pub(super) aof_folder: String,
@@ -67,6 +69,7 @@ impl Store {
             claimed: false,
             manifest: Manifest::default(),
             source: Source::Nothing,
+            unread: Vec::new(),
             log_options: Options::new(0),
             dump_name: settings.dbfilename.to_string(),
             aof_folder: settings.appenddirname.to_string(),
@@ -88,8 +91,14 @@ impl Store {
                 return Err(Problem::Stranger(aof[0].clone()));
             }
             Some(base) => Source::Log(base.clone()),
-            None if !aof.is_empty() => Source::Aof,
-            None if dump.is_some() => Source::Dump,
+            None if !aof.is_empty() && !aof::is_older_than_dump(self) => {
+                self.unread = dump.iter().map(|_| self.dump_name.clone()).collect();
+                Source::Aof
+            }
+            None if dump.is_some() => {
+                self.unread = aof;
+                Source::Dump
+            }
             None => Source::Nothing,
         };
         Ok(())
@@ -219,7 +228,7 @@ impl Store {
     /// Comes before a new log's first file, which would otherwise look like a damaged log.
     pub(super) fn announce_log(&mut self) -> Result<(), Problem> {
         self.claim_late()?;
-        self.set_aside_unread_dump()?;
+        self.set_aside_unread()?;
         let dumps = match self.manifest.base {
             Some(_) => self.manifest.dumps.clone(),
             None => self.dump_fingerprint()?.into_iter().collect(),
@@ -276,7 +285,7 @@ impl Store {
 
     /// Puts a dump in place. Unless the log goes on, the dump is newer and takes over from it.
     pub(super) fn commit_dump(&mut self, dump: NewFile, log_goes_on: bool) -> Result<(), Problem> {
-        self.set_aside_unread_dump()?;
+        self.set_aside_unread()?;
         let has_manifest = self.has_manifest()?;
         let fingerprint = Fingerprint::of(&**dump.file())?;
         let mut manifest = self.manifest.clone();
@@ -313,11 +322,14 @@ impl Store {
         Ok(())
     }
 
-    /// A peer's dump that lost to its append-only files may yet be the newer of the two.
-    fn set_aside_unread_dump(&self) -> Result<(), Problem> {
-        if matches!(self.source, Source::Aof) && self.dump_fingerprint()?.is_some() {
-            let kept = self.set_aside(&self.dump_name, "unread")?;
-            tracing::warn!("{} was not loaded, and is kept as {kept}", self.dump_name);
+    /// What was not loaded may yet be the newer data, so it is never overwritten.
+    fn set_aside_unread(&mut self) -> Result<(), Problem> {
+        while let Some(name) = self.unread.last() {
+            if self.names()?.contains(name) {
+                let kept = self.set_aside(name, "unread")?;
+                tracing::warn!("{name} was not loaded, and is kept as {kept}");
+            }
+            self.unread.pop();
         }
         Ok(())
     }
