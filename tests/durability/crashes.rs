@@ -181,23 +181,23 @@ fn clients_get_loading_until_the_data_is_there() {
 }
 
 #[test]
-fn the_replication_id_lasts_through_a_clean_stop_and_branches_at_a_crash() {
+fn the_replication_id_branches_at_every_start() {
     let mut server = Server::start();
-    let mut client = server.client();
-    client.check("SET a 1", "OK");
-    let (id, offset) = (
-        client.info("master_replid"),
-        client.info_int("master_repl_offset"),
-    );
-    server.stop();
-    server.restart();
-    assert_eq!(server.client().info("master_replid"), id);
+    for end in [Server::stop, Server::kill] {
+        let mut client = server.client();
+        client.check("SET a 1", "OK");
+        let (id, offset) = (
+            client.info("master_replid"),
+            client.info_int("master_repl_offset"),
+        );
+        end(&mut server);
+        server.restart();
 
-    server.restart();
-    let mut client = server.client();
-    assert_ne!(client.info("master_replid"), id);
-    assert_eq!(client.info("master_replid2"), id);
-    assert_eq!(client.info_int("second_repl_offset"), offset + 1);
+        let mut client = server.client();
+        assert_ne!(client.info("master_replid"), id);
+        assert_eq!(client.info("master_replid2"), id);
+        assert_eq!(client.info_int("second_repl_offset"), offset + 1);
+    }
 }
 
 #[test]

@@ -45,6 +45,24 @@ fn writes_are_refused_before_they_apply_and_resume_by_themselves() {
 }
 
 #[test]
+fn a_replica_waits_for_room_and_then_resumes() {
+    let primary = Server::start();
+    let replica = Server::with(&["--auto-aof-rewrite-percentage", "0"]);
+    replica.follow(&primary);
+    limit_files(&replica, Some(DISK_BYTES));
+    let (mut client, mut own) = (primary.client(), replica.client());
+    for _ in 0..2 * DISK_BYTES / 10_000 {
+        client.call_args(&["RPUSH", "list", &"x".repeat(10_000)]);
+    }
+    eventually(|| (own.try_info("master_link_error")).is_some_and(|it| it.contains("no writes")));
+    assert!(own.int("LLEN list") < client.int("LLEN list"));
+
+    limit_files(&replica, None);
+    replica.assert_copy_of(&primary);
+    assert_eq!(client.info_int("sync_full"), 1);
+}
+
+#[test]
 fn keys_that_expire_on_a_full_disk_do_not_stop_reads() {
     let server = Server::with(&["--auto-aof-rewrite-percentage", "0"]);
     limit_files(&server, Some(DISK_BYTES));

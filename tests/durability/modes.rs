@@ -76,6 +76,19 @@ fn the_log_is_in_force_once_switching_it_on_is_acknowledged() {
 }
 
 #[test]
+fn a_log_that_is_still_starting_confirms_no_write() {
+    let mut server = Server::with(MEMORY_ONLY);
+    let mut client = server.client();
+    fill(&mut client, 200_000);
+    client.script("MULTI\nCONFIG SET appendonly yes\nEXEC => [OK]");
+    while client.show("WAITAOF 1 0 0") != "[1, 0]" {}
+    server.restart();
+    let mut client = server.client();
+    client.await_info("loading", 0);
+    client.check("DBSIZE", "200000");
+}
+
+#[test]
 fn switching_the_log_off_keeps_what_it_had() {
     for flags in [LOG_ONLY, &[]] {
         let mut server = Server::with(flags);

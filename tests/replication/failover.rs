@@ -69,3 +69,22 @@ fn a_shutdown_waits_for_its_replicas() {
     assert!(primary.wait().success());
     replica.client().check("GET a", "2");
 }
+
+#[test]
+fn a_shutdown_can_be_called_off_while_it_waits() {
+    let (primary, replica) = pair(&["--shutdown-timeout", "600"]);
+    let (mut client, mut stopper) = (primary.client(), primary.client());
+    client.script("SET a 1\nWAIT 1 0 => 1");
+    replica.signal(Signal::STOP);
+    client.check("SET a 2", "OK");
+    stopper.send("SHUTDOWN");
+    client.await_info("paused_actions", "write");
+    client.check("SHUTDOWN ABORT", "OK");
+    stopper.expect("ERR Errors trying to SHUTDOWN. Check logs.");
+    replica.signal(Signal::CONT);
+    client.script(
+        "SET a 3        => OK
+         WAIT 1 0       => 1
+         SHUTDOWN ABORT => ERR No shutdown in progress.",
+    );
+}

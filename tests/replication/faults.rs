@@ -64,6 +64,17 @@ fn old_data_stays_until_a_snapshot_has_come_whole_and_sound() {
 }
 
 #[test]
+fn a_snapshot_with_no_checksum_is_replaced_by_one_that_has_it() {
+    let (replica, mut unchecked) = (Server::start(), snapshot("SET a 1"));
+    unchecked.last_chunk_mut::<8>().unwrap().fill(0);
+    let mut client = replica.client();
+    let mut link = begin_full_sync(&listen_for(&mut client), unchecked.len());
+    link.write_all(&unchecked).unwrap();
+    client.await_info("aof_rewrites", 1);
+    client.check("GET a", "1");
+}
+
+#[test]
 fn a_replica_that_cannot_apply_a_command_stops_and_says_why() {
     let whole = snapshot("SET text a");
     let failing_block = ["MULTI", "SET begun 1", "INCR text", "SET skipped 1", "EXEC"];

@@ -1,7 +1,7 @@
 //! Breaks, restarts and promotions, and which of them need a full sync.
 
 use fastrand::Rng;
-use minium_testkit::{Server, Signal};
+use minium_testkit::{Program, Server, Signal};
 
 use crate::{LOG_OFF, fill, pair, syncs};
 
@@ -86,6 +86,25 @@ fn a_replica_keeps_what_it_copied_and_branches_if_it_starts_as_a_primary() {
     replica.follow(&primary);
     replica.assert_copy_of(&primary);
     assert_eq!(syncs(&primary), (2, 0));
+}
+
+#[test]
+fn a_copy_of_a_stopped_folder_does_not_pass_for_the_original() {
+    let (mut original, replica) = pair(&[]);
+    original.client().script("SET a 1\nWAIT 1 0 => 1");
+    original.stop();
+    let mut copy = Server::stopped(Program::Minium, &[]);
+    copy.copy_files_of(&original);
+    original.restart();
+    original.client().check("SET b 1", "OK");
+    replica.catch_up_with(&original);
+    assert_eq!(syncs(&original), (0, 1));
+
+    // Both streams are equally long, so only their ids tell them apart.
+    copy.restart();
+    copy.client().check("SET c 1", "OK");
+    replica.follow(&copy);
+    replica.assert_copy_of(&copy);
 }
 
 #[test]

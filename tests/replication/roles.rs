@@ -121,6 +121,32 @@ fn readers_subscribers_and_eviction_follow_the_primary() {
 }
 
 #[test]
+fn what_woken_clients_take_and_move_reaches_the_replica() {
+    let (primary, replica) = pair(&[]);
+    let mut client = primary.client();
+    client.check("XGROUP CREATE stream g 0 MKSTREAM", "OK");
+    let waits = [
+        "BLMOVE first second LEFT RIGHT 0",
+        "BRPOPLPUSH second third 0",
+        "BZPOPMIN scores 0",
+        "XREADGROUP GROUP g c BLOCK 0 STREAMS stream >",
+    ];
+    let _waiters = waits.map(|command| {
+        let mut waiter = primary.client();
+        waiter.send(command);
+        waiter
+    });
+    client.await_info("blocked_clients", waits.len());
+    client.script("RPUSH first a b\nZADD scores 1 a 2 b\nXADD stream 1-1 f v");
+    replica.assert_copy_of(&primary);
+    replica.client().script(
+        "LRANGE third 0 -1  => [a]
+         ZRANGE scores 0 -1 => [b]
+         XPENDING stream g  => [1, ...]",
+    );
+}
+
+#[test]
 fn leases_member_deadlines_and_code_survive_a_promotion() {
     let (mut primary, replica) = (Server::start(), Server::start());
     let mut client = primary.client();

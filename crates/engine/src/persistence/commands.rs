@@ -1,5 +1,6 @@
 //! The commands that ask the steward for something, and its answers.
 
+use std::mem;
 use std::sync::Arc;
 
 use minium_commands::prelude::*;
@@ -67,7 +68,7 @@ fn lastsave(call: &mut Call, _: &mut Args, reply: &mut Reply) -> Result {
 /// Stops the server, after syncing the log and saving a dump if there are save rules.
 #[command(server, arity = -1, admin, noscript, loading, stale, no_multi, allow_busy,
     syntax = "[NOSAVE | SAVE] [NOW] [FORCE] [ABORT]")]
-fn shutdown(call: &mut Call, args: &mut Args, _: &mut Reply) -> Result {
+fn shutdown(call: &mut Call, args: &mut Args, reply: &mut Reply) -> Result {
     const OPTIONS: [&str; 5] = ["SAVE", "NOSAVE", "FORCE", "NOW", "ABORT"];
     let mut given = [false; OPTIONS.len()];
     while let Some(index) = OPTIONS.iter().position(|option| args.keyword(option)) {
@@ -75,9 +76,7 @@ fn shutdown(call: &mut Call, args: &mut Args, _: &mut Reply) -> Result {
     }
     args.finish()?;
     let (save, force, now) = match given {
-        [false, false, false, false, true] => {
-            return Err(Error::Fixed("ERR No shutdown in progress."));
-        }
+        [false, false, false, false, true] => return abort_shutdown(call.server(), reply),
         [true, true, ..] | [.., true] => return Err(Error::SYNTAX),
         [save, nosave, force, now, _] => ((save || nosave).then_some(save), force, now),
     };
@@ -95,6 +94,14 @@ fn shutdown(call: &mut Call, args: &mut Args, _: &mut Reply) -> Result {
         })
     });
     answer_refused_shutdown(server, earlier.and_then(|earlier| earlier.client));
+    Ok(())
+}
+
+fn abort_shutdown(server: &Server, reply: &mut Reply) -> Result {
+    if !mem::take(&mut server.persistence.state.lock().shutdown_is_waiting) {
+        return Err(Error::Fixed("ERR No shutdown in progress."));
+    }
+    reply.ok();
     Ok(())
 }
 

@@ -15,7 +15,7 @@ use crate::info::Report;
 fn exposure(server: &Server) -> (&'static str, &'static str) {
     const SINCE_SAVE: &str = "every write since the last snapshot";
     const SINCE_START: &str = "every write that was not saved with SAVE or BGSAVE";
-    match server.persistence.log().map(|log| log.fsync()) {
+    match server.persistence.log_in_force().map(|log| log.fsync()) {
         Some(Fsync::Always) => ("nothing", "nothing"),
         Some(Fsync::EverySecond) => ("nothing", "about the last second"),
         Some(Fsync::Never) => ("nothing", "what the system has not written out yet"),

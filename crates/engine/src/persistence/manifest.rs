@@ -101,6 +101,10 @@ impl Fingerprint {
         let ending = u64::from_le_bytes(ending);
         Ok(Self { size, ending })
     }
+
+    pub fn has_checksum(self) -> bool {
+        self.ending != 0
+    }
 }
 
 impl Display for Fingerprint {

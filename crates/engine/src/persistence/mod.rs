@@ -25,7 +25,8 @@ mod snapshot;
 mod steward;
 mod store;
 
-use std::sync::atomic::{AtomicU64, AtomicUsize};
+use std::sync::atomic::Ordering::Acquire;
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::sync::{Arc, OnceLock};
 
 use minium_collections::UnixMillis;
@@ -59,6 +60,8 @@ pub(crate) struct Persistence {
     history: Mutex<History>,
     /// The database that the stream is in while it has selected none since it was last told to.
     resting_db: AtomicUsize,
+    /// Set while a new log lacks the snapshot that it follows, so that a start would ignore it.
+    log_lacks_base: AtomicBool,
     manifest: OnceLock<Arc<ManifestFile>>,
     loaded_bytes: AtomicU64,
 }
@@ -67,6 +70,8 @@ pub(crate) struct Persistence {
 #[derive(Default)]
 struct State {
     shutdown: Option<Shutdown>,
+    /// Set while a shutdown waits for replicas. Clearing it calls the shutdown off.
+    shutdown_is_waiting: bool,
     save: Option<SaveRequest>,
     compaction_requested: bool,
     full_sync_requested: bool,
@@ -128,6 +133,11 @@ impl Persistence {
 
     pub(crate) fn log(&self) -> Option<Arc<Log>> {
         self.mode.lock().log.clone()
+    }
+
+    /// The log, if a restart would recover from it.
+    pub(crate) fn log_in_force(&self) -> Option<Arc<Log>> {
+        self.log().filter(|_| !self.log_lacks_base.load(Acquire))
     }
 
     pub(crate) fn take_failure(&self) -> Option<DataError> {

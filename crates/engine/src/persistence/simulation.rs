@@ -315,3 +315,16 @@ fn a_server_that_was_killed_on_a_full_disk_starts_again() {
     let (server, store) = prepare(&disk.kill(), true, 2);
     start(&server, store).unwrap();
 }
+
+#[test]
+fn a_server_whose_disk_filled_up_after_it_stopped_starts_again() {
+    let disk = SimulatedDisk::new(1);
+    let (server, store) = prepare(&disk, true, 1);
+    start(&server, store).unwrap();
+    server.persistence.log().unwrap().close().unwrap();
+
+    // What is left of a file's last block takes a frame's header, but no new manifest.
+    disk.set_capacity(Some(disk.used_bytes() + 64));
+    let (server, store) = prepare(&disk.kill(), true, 2);
+    start(&server, store).unwrap();
+}

@@ -52,7 +52,8 @@ impl Goal {
     /// Whether it is synced here, and how many replicas have it.
     fn copies(self, server: &Server) -> (bool, usize) {
         let is_synced = |log: Arc<minium_log::Log>| log.synced() >= self.offset;
-        let is_synced = self.on_disk.is_some() && server.persistence.log().is_some_and(is_synced);
+        let is_synced =
+            self.on_disk.is_some() && server.persistence.log_in_force().is_some_and(is_synced);
         let replicas = &server.replication.replicas;
         let count = replicas.count_holding(self.offset, self.on_disk.is_some());
         (is_synced, count)

@@ -78,32 +78,40 @@ impl Steward<'_> {
         Ok(())
     }
 
-    /// False if the server has to go on, because stopping would lose data.
+    /// False if the server goes on: stopping would lose data, or a client has called it off.
     pub(super) fn shut_down(&mut self, shutdown: Shutdown) -> bool {
-        let server = self.server;
-        let holds_writes = !shutdown.now && self.let_replicas_catch_up();
-        if shutdown
-            .save
-            .unwrap_or(!server.settings.current().save.is_empty())
-        {
-            let by_client = shutdown.save.is_some();
-            let request = SaveRequest {
-                by_client,
-                ..SaveRequest::default()
-            };
-            self.state().saves.running_since = Some(self.now());
-            let is_needed = by_client || server.persistence.log().is_none();
-            if self.save(&request, &mut (), true).is_err() && is_needed && !shutdown.force {
-                self.executor.commit();
-                if holds_writes {
-                    server.release_writes();
-                }
-                tracing::error!("Not shutting down. SHUTDOWN NOSAVE would, and lose unsaved data");
-                commands::answer_refused_shutdown(server, shutdown.client);
-                return false;
-            }
+        let held_at = (!shutdown.now)
+            .then(|| self.hold_writes_for_replicas())
+            .flatten();
+        if held_at.is_none_or(|offset| self.await_replicas(offset)) && self.save_last(&shutdown) {
+            self.close_log();
+            return true;
         }
-        self.close_log();
-        true
+        if held_at.is_some() {
+            self.server.release_writes();
+        }
+        commands::answer_refused_shutdown(self.server, shutdown.client);
+        false
+    }
+
+    /// Saves a dump if the shutdown calls for one. False if stopping now would lose data.
+    fn save_last(&mut self, shutdown: &Shutdown) -> bool {
+        let has_rules = !self.server.settings.current().save.is_empty();
+        if !shutdown.save.unwrap_or(has_rules) {
+            return true;
+        }
+        let by_client = shutdown.save.is_some();
+        let request = SaveRequest {
+            by_client,
+            ..SaveRequest::default()
+        };
+        self.state().saves.running_since = Some(self.now());
+        let is_needed = by_client || self.server.persistence.log().is_none();
+        if self.save(&request, &mut (), true).is_ok() || !is_needed || shutdown.force {
+            return true;
+        }
+        self.executor.commit();
+        tracing::error!("Not shutting down. SHUTDOWN NOSAVE would, and lose unsaved data");
+        false
     }
 }

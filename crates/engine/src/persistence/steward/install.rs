@@ -114,6 +114,8 @@ impl Steward<'_> {
             db: incoming.db,
             history: incoming.history.clone(),
         })?;
+        // Damage to a file with no checksum would go unnoticed, so it is soon replaced.
+        self.state().compaction_requested |= !fingerprint.has_checksum();
         let log = self.install_log(log)?;
         Ok(log.drop_before(&checkpoint, incoming.offset, Leftovers::Remove)?)
     }

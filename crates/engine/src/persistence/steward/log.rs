@@ -1,9 +1,10 @@
 //! Starting, compacting and stopping the log.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Release;
 use std::{io, mem};
 
-use minium_log::{Keeper, Leftovers, Log, Observer, Offset, Options};
+use minium_log::{Keeper, Leftovers, Log, Observer, Offset, Options, Recovery};
 use minium_rdb::Dialect;
 
 use super::Steward;
@@ -50,6 +51,33 @@ impl Steward<'_> {
         commands::answer_switch(server, waiters, &result.unwrap_or(Ok(())));
     }
 
+    /// Goes on with a recovered log, under a new id unless it still follows a primary. Others may
+    /// have more under the old id: a crash may have cut the log, or it may be a restored copy.
+    pub(super) fn resume_log(
+        &mut self,
+        found: Base,
+        recovery: Recovery,
+        is_replica: bool,
+    ) -> Result<(), Problem> {
+        let is_whole = recovery.was_closed() && !found.history.is_borrowed;
+        let mut base = found.clone();
+        if !(is_replica && found.history.is_borrowed) {
+            base.history = found.history.branched_at(recovery.offset());
+        }
+        // Resuming frees the room that was reserved, which a full disk needs for the rest.
+        let log = recovery.resume(self.log_options())?;
+        match self.commit_base(base.clone()) {
+            // A closed log has no such room. Serving its data is worth more than the precaution.
+            Err(Problem::Io(error)) if is_whole && error.kind() == io::ErrorKind::StorageFull => {
+                base = found;
+                self.commit_base(base.clone())?;
+            }
+            other => other?,
+        }
+        *self.server.persistence.history.lock() = base.history;
+        self.install_log(log).map(drop)
+    }
+
     /// Starts a new log. It counts once a snapshot for it to follow is on disk.
     pub(super) fn start_log(&mut self, host: &mut dyn Host) -> Result<(), Problem> {
         self.store.announce_log()?;
@@ -61,9 +89,14 @@ impl Steward<'_> {
         if mode.backlog.is_none() {
             *self.server.persistence.history.lock() = History::default();
         }
+        let lacks_base = &self.server.persistence.log_lacks_base;
+        lacks_base.store(true, Release);
         let installed = (self.create_log(mode.tail())).and_then(|log| self.install_log(log));
         self.executor.commit();
-        self.write_base(&*installed?, Leftovers::Remove, host)
+        self.write_base(&*installed?, Leftovers::Remove, host)?;
+        lacks_base.store(false, Release);
+        answer_waits(self.server);
+        Ok(())
     }
 
     pub(super) fn create_log(&mut self, offset: Offset) -> Result<Log, Problem> {

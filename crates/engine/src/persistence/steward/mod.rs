@@ -118,20 +118,8 @@ impl<'s> Steward<'s> {
 
         let settings = server.settings.current();
         match (source, recovery) {
-            (Source::Log(mut base), Some(recovery)) if settings.appendonly => {
-                // Replicas may have more of a primary's stream than a crash left of it here.
-                let may_differ = match base.history.is_borrowed {
-                    true => !is_replica,
-                    false => !recovery.was_closed(),
-                };
-                if may_differ {
-                    base.history = base.history.branched_at(recovery.offset());
-                }
-                *server.persistence.history.lock() = base.history.clone();
-                // Resuming frees the room that was reserved, which a full disk needs for the rest.
-                let log = recovery.resume(self.log_options())?;
-                self.commit_base(base)?;
-                self.install_log(log)?;
+            (Source::Log(base), Some(recovery)) if settings.appendonly => {
+                self.resume_log(base, recovery, is_replica)?;
             }
             _ if settings.appendonly => self.start_log(&mut ())?,
             (Source::Log(_) | Source::Aof, _) if !settings.save.is_empty() => {

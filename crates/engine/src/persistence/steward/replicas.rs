@@ -2,9 +2,10 @@
 
 use std::io::{self, Write};
 use std::sync::Arc;
-use std::thread;
 use std::time::Duration;
+use std::{mem, thread};
 
+use minium_log::Offset;
 use minium_rdb::{Dialect, Losses};
 
 use super::Steward;
@@ -147,27 +148,33 @@ impl Steward<'_> {
         Ok(())
     }
 
-    /// Holds writes until the replicas have all earlier ones, for up to `shutdown-timeout`. True
-    /// if writes are being held.
-    pub(super) fn let_replicas_catch_up(&mut self) -> bool {
-        let (server, replicas) = (self.server, &self.server.replication.replicas);
-        let deadline = self.now() + server.settings.current().shutdown_timeout.0 * 1000;
+    /// Holds writes if this is a primary with replicas, and returns the offset after the last.
+    pub(super) fn hold_writes_for_replicas(&mut self) -> Option<Offset> {
+        let server = self.server;
         let is_stuck = |server: &Server| server.scripting.overrun.check().is_err();
-        if replicas.count() == 0 || self.hold_token_unless(is_stuck).is_err() {
-            return false;
+        if server.replication.replicas.count() == 0 || self.hold_token_unless(is_stuck).is_err() {
+            return None;
         }
         if self.executor.mode.is_replica() {
             self.executor.commit();
-            return false;
+            return None;
         }
+        self.state().shutdown_is_waiting = true;
         server.pause.hold_writes();
         self.executor.change_mode();
         let offset = self.executor.end_of_writes();
         self.executor.ask_for_acknowledgements();
         self.executor.commit();
         self.executor.mode.flush(server);
+        Some(offset)
+    }
 
-        while !replicas.all_hold(offset) {
+    /// Waits for up to `shutdown-timeout` until the replicas have `offset`. False if a client
+    /// calls the shutdown off.
+    pub(super) fn await_replicas(&mut self, offset: Offset) -> bool {
+        let server = self.server;
+        let deadline = self.now() + server.settings.current().shutdown_timeout.0 * 1000;
+        while !server.replication.replicas.all_hold(offset) && self.state().shutdown_is_waiting {
             // A second request to shut down is in a hurry.
             if self.now() >= deadline || server.is_shutting_down() {
                 tracing::warn!("Shutting down, though a replica lacks the latest writes");
@@ -175,6 +182,10 @@ impl Steward<'_> {
             }
             thread::sleep(CATCH_UP_INTERVAL);
         }
-        true
+        let is_wanted = mem::take(&mut self.state().shutdown_is_waiting);
+        if !is_wanted {
+            tracing::warn!("Not shutting down, as a client asked");
+        }
+        is_wanted
     }
 }

@@ -124,7 +124,7 @@ impl<'s, S: Read + Write> Link<'s, S> {
         if let Some(log) = log.filter(|log| is_asked && log.fsync() == Fsync::Always) {
             log.sync()?;
         }
-        let has_synced = log.map(|log| log.synced()) != self.reported_sync;
+        let has_synced = synced_offset(executor) != self.reported_sync;
         if is_asked || has_synced || self.wire.is_due_to_speak() {
             self.acknowledge(executor)?;
         }
@@ -162,7 +162,7 @@ impl<'s, S: Read + Write> Link<'s, S> {
     fn acknowledge(&mut self, executor: &mut Executor) -> Result<(), Failure> {
         let log = executor.mode.log.as_ref();
         let offset = log.map_or(executor.mode.tail(), |log| log.written());
-        self.reported_sync = log.map(|log| log.synced());
+        self.reported_sync = synced_offset(executor);
         // After a promotion the offsets count another stream.
         if !executor.server.replication.upstream.is_current(self.number) {
             return Err(disowned());
@@ -175,6 +175,12 @@ impl<'s, S: Read + Write> Link<'s, S> {
         command.extend(synced.iter().flat_map(|synced| ["FACK", synced]));
         Ok(self.wire.send(&command)?)
     }
+}
+
+/// How much of the stream would survive a power cut, if any would.
+fn synced_offset(executor: &Executor) -> Option<Offset> {
+    let log = executor.server.persistence.log_in_force();
+    log.map(|log| log.synced())
 }
 
 /// The room kept for deletes is left alone, so that there is some after a promotion.
