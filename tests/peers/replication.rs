@@ -64,6 +64,19 @@ fn a_trim_that_a_peer_has_made_exact_keeps_no_limit() {
 }
 
 #[test]
+fn a_valkey_primary_may_send_what_a_client_may_not() {
+    let (primary, replica) = (Server::of(Program::Valkey, &[]), Server::start());
+    replica.follow(&primary);
+    primary.client().script(
+        "HSETEX hash EXAT 253402300799 FIELDS 4 a 1 b 2 c 3 d 4 => 1
+         HEXPIREAT hash 253402300000 FIELDS 1 b                 => [1]
+         HPERSIST hash anything 1 c                             => [1]
+         HGETDEL hash anything 1 d                              => [4]",
+    );
+    replica.assert_copy_of(&primary);
+}
+
+#[test]
 fn the_tokens_of_a_redis_primary_still_hold_after_a_promotion() {
     let (primary, replica) = (Server::of(Program::Redis, &[]), Server::start());
     replica.follow(&primary);

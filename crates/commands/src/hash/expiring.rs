@@ -17,9 +17,9 @@ use crate::prelude::*;
 fn hgetex(txn: &mut Txn, args: &mut Args, reply: &mut Reply) -> Result {
     let key = args.parse()?;
     check_type::<Hash>(txn, key)?;
-    let mut lifetime = LifetimeOption::new(txn, "PERSIST", Lifetime::Forever);
+    let mut lifetime = LifetimeOption::new("PERSIST", Lifetime::Forever);
     let names = Members::parse_among_options::<Hash>(args, 1, parse_count, |option, args| {
-        lifetime.parse(option, args)
+        lifetime.parse(txn, option, args)
     })?;
 
     reply.array(names.len());
@@ -50,10 +50,10 @@ fn hgetex(txn: &mut Txn, args: &mut Args, reply: &mut Reply) -> Result {
     syntax = "key [NX|XX] [FNX|FXX] [EX seconds|PX milliseconds|EXAT unix-seconds|PXAT unix-milliseconds|KEEPTTL] FIELDS count field value [field value ...]")]
 fn hsetex(txn: &mut Txn, args: &mut Args, reply: &mut Reply) -> Result {
     let key = args.parse()?;
-    let mut lifetime = LifetimeOption::new(txn, "KEEPTTL", Lifetime::Unchanged);
+    let mut lifetime = LifetimeOption::new("KEEPTTL", Lifetime::Unchanged);
     let mut wanted = Existence::default();
     let fields = Members::parse_among_options::<Hash>(args, 2, parse_count, |option, args| {
-        Ok(wanted.parse(option)? || lifetime.parse(option, args)?)
+        Ok(wanted.parse(option)? || lifetime.parse(txn, option, args)?)
     })?;
     let lifetime = lifetime.chosen.unwrap_or(Lifetime::Forever);
 
@@ -118,16 +118,14 @@ fn parse_count(args: &mut Args) -> Result<usize> {
 
 /// One of `EX`, `PX`, `EXAT`, `PXAT`, and a keyword that differs between the commands.
 struct LifetimeOption {
-    now: i64,
     keyword: &'static str,
     meaning: Lifetime,
     chosen: Option<Lifetime>,
 }
 
 impl LifetimeOption {
-    fn new(txn: &Txn, keyword: &'static str, meaning: Lifetime) -> Self {
+    fn new(keyword: &'static str, meaning: Lifetime) -> Self {
         Self {
-            now: txn.now(),
             keyword,
             meaning,
             chosen: None,
@@ -135,7 +133,7 @@ impl LifetimeOption {
     }
 
     /// False if `option` is none of them.
-    fn parse(&mut self, option: &[u8], args: &mut Args) -> Result<bool> {
+    fn parse(&mut self, txn: &Txn, option: &[u8], args: &mut Args) -> Result<bool> {
         let form = TimeForm::of_option(option);
         if form.is_none() && option != self.keyword.as_bytes() {
             return Ok(false);
@@ -148,7 +146,7 @@ impl LifetimeOption {
         }
         self.chosen = Some(match form {
             Some(_) if args.is_empty() => return Err(Error::Fixed("ERR missing expire time")),
-            Some(form) => Lifetime::Until(parse_deadline(args, form, self.now)?),
+            Some(form) => Lifetime::Until(parse_deadline(txn, args, form)?),
             None => self.meaning,
         });
         Ok(true)

@@ -58,7 +58,7 @@ fn hdel(txn: &mut Txn, args: &mut Args, reply: &mut Reply) -> Result {
 fn hgetdel(txn: &mut Txn, args: &mut Args, reply: &mut Reply) -> Result {
     let key = args.parse()?;
     check_type::<Hash>(txn, key)?;
-    let names = Members::parse_rest::<Hash>(args)?;
+    let names = Members::parse_rest::<Hash>(txn, args)?;
     let changed = txn.update(key, Hash::REMOVED, |hash: &mut Edit<Hash>| {
         reply.array(names.len());
         for name in names.words() {

@@ -16,9 +16,12 @@ pub(crate) struct Members<'a> {
 
 impl<'a> Members<'a> {
     /// Reads the clause, which must be all that is left.
-    pub(crate) fn parse_rest<T: Family>(args: &mut Args<'a>) -> Result<Self> {
+    pub(crate) fn parse_rest<T: Family>(txn: &Txn, args: &mut Args<'a>) -> Result<Self> {
         let (keyword, noun) = (T::KEYWORD, T::NOUN);
-        if !args.keyword(keyword) {
+        if txn.is_replaying() {
+            // Valkey takes any word for the keyword, and passes it on.
+            args.parse::<&[u8]>()?;
+        } else if !args.keyword(keyword) {
             return Err(Error::message(format_args!(
                 "Mandatory argument {keyword} is missing or not at the right position"
             )));

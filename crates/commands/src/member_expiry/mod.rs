@@ -51,17 +51,14 @@ pub(crate) fn check_type<T: Collection>(txn: &mut Txn, key: Key) -> Result {
     }
 }
 
-pub(crate) fn parse_deadline(
-    args: &mut Args,
-    form: TimeForm,
-    now: UnixMillis,
-) -> Result<UnixMillis> {
+pub(crate) fn parse_deadline(txn: &Txn, args: &mut Args, form: TimeForm) -> Result<UnixMillis> {
     let amount: i64 = args.parse()?;
     if amount < 0 {
         return Err(Error::Fixed("ERR invalid expire time, must be >= 0"));
     }
-    form.deadline(amount, now)
-        .filter(|&deadline| deadline <= MAX_DEADLINE)
+    // A Valkey primary has no such limit.
+    form.deadline(amount, txn.now())
+        .filter(|&deadline| deadline <= MAX_DEADLINE || txn.is_replaying())
         .ok_or_else(|| invalid_expire_time(args))
 }
 
@@ -159,7 +156,7 @@ fn deadline_of<T: Family>(view: View<T>, member: &[u8]) -> Result<UnixMillis, Ou
 fn expire<T: Family>(txn: &mut Txn, args: &mut Args, reply: &mut Reply, form: TimeForm) -> Result {
     let key = args.parse()?;
     check_type::<T>(txn, key)?;
-    let deadline = parse_deadline(args, form, txn.now())?;
+    let deadline = parse_deadline(txn, args, form)?;
     let mut condition = DeadlineCondition::default();
     let members =
         Members::parse_among_options::<T>(args, 1, parse_expire_count::<T>, |option, _| {
@@ -202,7 +199,7 @@ fn parse_expire_count<T: Family>(args: &mut Args) -> Result<usize> {
 fn persist<T: Family>(txn: &mut Txn, args: &mut Args, reply: &mut Reply) -> Result {
     let key = args.parse()?;
     check_type::<T>(txn, key)?;
-    let members = Members::parse_rest::<T>(args)?;
+    let members = Members::parse_rest::<T>(txn, args)?;
     reply.array(members.len());
     clear_deadlines::<T>(txn, key, members, |_, _, outcome| reply.int(outcome as i64))
 }
@@ -216,8 +213,10 @@ fn show_deadlines<T: Family>(
 ) -> Result {
     const UPWARDS: i64 = 999;
     let now = txn.now();
-    let view = txn.read::<T>(args.parse()?)?.unwrap_or_default();
-    let members = Members::parse_rest::<T>(args)?;
+    let key = args.parse()?;
+    let members = Members::parse_rest::<T>(txn, args);
+    let view = txn.read::<T>(key)?.unwrap_or_default();
+    let members = members?;
     reply.array(members.len());
     for member in members.words() {
         reply.int(match deadline_of(view, member) {

@@ -89,7 +89,7 @@ fn spexpiretime(txn: &mut Txn, args: &mut Args, reply: &mut Reply) -> Result {
 fn saddex(txn: &mut Txn, args: &mut Args, reply: &mut Reply) -> Result {
     let key = args.parse()?;
     let keeps_deadlines = args.keyword("KEEPTTL");
-    let deadline = parse_deadline(args, TimeForm::Seconds, txn.now())?;
+    let deadline = parse_deadline(txn, args, TimeForm::Seconds)?;
     if deadline == txn.now() {
         return Err(invalid_expire_time(args));
     }
