@@ -117,6 +117,24 @@ fn a_peer_is_refused_data_that_it_cannot_hold_until_that_is_gone() {
 }
 
 #[test]
+fn redis_cli_takes_the_functions_without_the_keys() {
+    let server = Server::start();
+    let library = "#!lua name=one\nredis.register_function('one', function() return 1 end)";
+    server.client().call_args(&["FUNCTION", "LOAD", library]);
+    server.client().check("SET k v", "OK");
+
+    let mut restored = Server::stopped(Program::Minium, &[]);
+    let backup = Command::new(Program::Redis.companion("cli"))
+        .args(["-p", &server.port().to_string(), "--functions-rdb"])
+        .arg(restored.dir().join("dump.rdb"))
+        .output()
+        .unwrap();
+    assert!(backup.status.success(), "{backup:?}");
+    restored.restart();
+    restored.client().script("FCALL one 0 => 1\nDBSIZE => 0");
+}
+
+#[test]
 fn redis_cli_takes_a_backup() {
     let server = Server::start();
     server

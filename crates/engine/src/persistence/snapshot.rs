@@ -27,6 +27,7 @@ pub(super) struct Capture<'s> {
     sizes: Vec<(Db, Census)>,
     code: SavedCode,
     notes: Vec<(&'static [u8], String)>,
+    has_keys: bool,
 }
 
 impl<'s> Capture<'s> {
@@ -40,12 +41,20 @@ impl<'s> Capture<'s> {
             sizes: sizes.filter(|(_, census)| census.keys > 0).collect(),
             code: server.scripting.saved_code(),
             notes: Vec::new(),
+            has_keys: true,
         }
     }
 
     /// Adds a fact about the snapshot, which comes before its keys.
     pub fn note(&mut self, name: &'static [u8], value: String) {
         self.notes.push((name, value));
+    }
+
+    /// Leaves out everything but the function libraries.
+    pub fn keep_only_functions(&mut self) {
+        self.has_keys = false;
+        self.sizes.clear();
+        self.code.scripts.clear();
     }
 
     /// Returns what a peer will miss of the file. The executor holds everything, or nothing.
@@ -93,7 +102,7 @@ impl<'s> Capture<'s> {
 
         let mut saved = Vec::new();
         while self.walk.step(&mut executor.txn, &mut saved) {
-            for (db, entry) in saved.drain(..) {
+            for (db, entry) in saved.drain(..).filter(|_| self.has_keys) {
                 writer.entry(db as u64, &entry)?;
             }
             if server.is_shutting_down() {

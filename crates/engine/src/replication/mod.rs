@@ -23,7 +23,7 @@ pub(crate) use self::backlog::Backlog;
 use self::failover::Failover;
 pub(crate) use self::info::{report, report_stats};
 use self::primary::Replicas;
-pub(crate) use self::primary::{Feed, Introduction, Replica, Software, Transfer};
+pub(crate) use self::primary::{Contents, Feed, Introduction, Replica, Software, Transfer};
 use self::replica::Upstream;
 pub(crate) use self::replica::{Failure, follow};
 #[cfg(test)]

@@ -13,7 +13,7 @@ use crate::Server;
 use crate::executor::Host;
 use crate::persistence::error::Problem;
 use crate::persistence::snapshot::{Capture, SELECTED_DB_FIELD};
-use crate::replication::{Replica, Software, Transfer};
+use crate::replication::{Contents, Replica, Software, Transfer};
 
 /// Bounds the time for which the search for what a peer cannot hold keeps the token.
 const KEYS_PER_STEP: usize = 1024;
@@ -127,6 +127,9 @@ impl Steward<'_> {
             self.executor.ensure_backlog();
         }
         let mut capture = Capture::begin(&mut self.executor);
+        if replicas[0].contents == Contents::Functions {
+            capture.keep_only_functions();
+        }
         let (offset, db) = server.stream_position(&self.executor.mode);
         server.forget_selection(&self.executor.mode);
         capture.note(SELECTED_DB_FIELD, db.to_string());

@@ -8,7 +8,7 @@ use minium_log::Offset;
 use minium_text::parse_int;
 use parking_lot::Mutex;
 
-use super::{Feed, Progress, Replica, Software, Stage};
+use super::{Contents, Feed, Progress, Replica, Software, Stage};
 use crate::client::Kind;
 use crate::executor::{Call, Executor};
 use crate::replication::role::cannot_promote;
@@ -27,6 +27,7 @@ pub(crate) struct Introduction {
     takes_end_mark: bool,
     takes_new_id: bool,
     snapshot_only: bool,
+    contents: Contents,
 }
 
 /// Sets options of a replica's link, and carries its acknowledgements.
@@ -68,6 +69,7 @@ fn replconf(call: &mut Call, args: &mut Args, reply: &mut Reply) -> Result {
                 }
             }
             b"RDB-ONLY" => introduction.snapshot_only = value == b"1",
+            b"RDB-FILTER-ONLY" => introduction.contents = parse_filter(value)?,
             // Hints about a snapshot that is neither compressed nor left without a checksum.
             b"RDB-NO-COMPRESS" | b"RDB-NO-CHECKSUM" => {}
             _ => {
@@ -80,6 +82,16 @@ fn replconf(call: &mut Call, args: &mut Args, reply: &mut Reply) -> Result {
     }
     reply.ok();
     Ok(())
+}
+
+fn parse_filter(name: &[u8]) -> Result<Contents> {
+    match name.eq_ignore_ascii_case(b"functions") {
+        true => Ok(Contents::Functions),
+        false => Err(Error::concat(&[
+            b"ERR Unsupported rdb-filter-only option: ",
+            name,
+        ])),
+    }
 }
 
 /// A replica gets no reply, to this or to anything else.
@@ -214,9 +226,11 @@ fn attach(
         ("", Some((ip, _))) => Host::parse(ip.trim_matches(['[', ']'])).unwrap_or_default(),
         _ => introduction.host,
     };
+    // The stream would make no sense after a part of the data.
+    let snapshot_only = introduction.snapshot_only || introduction.contents != Contents::All;
     let replica = Arc::new(Replica {
         handle,
-        software: if introduction.snapshot_only {
+        software: if snapshot_only {
             Software::Tool
         } else {
             software
@@ -226,7 +240,8 @@ fn attach(
             port: introduction.port,
         },
         awaits_greeting: software != Software::Tool,
-        wants_stream: !introduction.snapshot_only,
+        wants_stream: !snapshot_only,
+        contents: introduction.contents,
         takes_end_mark: introduction.takes_end_mark,
         progress: Mutex::new(Progress {
             stage: resume_at.map_or(Stage::Waiting, |_| Stage::Online),

@@ -64,6 +64,14 @@ impl Progress {
     }
 }
 
+/// What a replica asks to have in its snapshot.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum Contents {
+    #[default]
+    All,
+    Functions,
+}
+
 /// A connected replica, as any thread sees it.
 pub(crate) struct Replica {
     handle: Arc<Handle>,
@@ -73,6 +81,7 @@ pub(crate) struct Replica {
     /// Whether it asked with `PSYNC`, and not with `SYNC`.
     awaits_greeting: bool,
     pub(crate) wants_stream: bool,
+    pub(crate) contents: Contents,
     /// Whether it takes a snapshot whose size is not known beforehand.
     takes_end_mark: bool,
     progress: Mutex<Progress>,
@@ -184,8 +193,9 @@ impl Replicas {
     pub(crate) fn waiting(&self) -> Vec<Arc<Replica>> {
         let mut waiting = self.all();
         waiting.retain(|replica| replica.progress().stage == Stage::Waiting);
-        let software = waiting.first().map(|first| first.software);
-        waiting.retain(|replica| Some(replica.software) == software);
+        let needs = |replica: &Arc<Replica>| (replica.software, replica.contents);
+        let first = waiting.first().map(needs);
+        waiting.retain(|replica| Some(needs(replica)) == first);
         waiting
     }
 
