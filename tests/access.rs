@@ -211,3 +211,33 @@ fn features_that_are_absent_are_refused_by_name() {
          ACL SETUSER ann -debug -module +cluster|info -cluster|reset => OK",
     );
 }
+
+#[test]
+fn the_keyspace_category_does_not_let_sort_read_values() {
+    let server = Server::start();
+    server.client().script(
+        "RPUSH secrets 1
+         ACL SETUSER janitor on nopass ~* +@keyspace
+         AUTH janitor any => OK
+         EXISTS secrets => 1
+         SORT secrets => NOPERM ...
+         SORT_RO secrets => NOPERM ...",
+    );
+}
+
+#[test]
+fn a_count_beyond_the_arguments_names_no_keys() {
+    let server = Server::start();
+    server.client().script(
+        "SET secret 1
+         COMMAND GETKEYS ZUNION 3 a b => ERR Invalid arguments specified for command
+         ACL SETUSER limited on nopass ~mine +@all
+         AUTH limited any => OK
+         ZUNION 2 mine secret => NOPERM ...
+         ZUNION 3 mine secret => ERR syntax error
+         ZINTERSTORE mine 3 mine secret => ERR syntax error
+         SINTERCARD 3 mine secret => ERR Number of keys can't be greater than number of args
+         LMPOP 4 mine secret LEFT => ERR syntax error
+         EVAL return 3 mine secret => ERR Number of keys can't be greater than number of args",
+    );
+}

@@ -6,6 +6,7 @@
 mod harness;
 
 mod bitmap;
+mod command_table;
 mod dump;
 mod expiry;
 mod files;

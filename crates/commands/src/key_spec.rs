@@ -154,8 +154,11 @@ impl KeySpec {
                 (argv.len() + 1).saturating_add_signed(last as isize),
             ),
             Extent::Counted => {
-                let count = argv.get(self.first).and_then(parse_int).unwrap_or(0);
-                let count = count.clamp(0, argv.len() as i64) as usize;
+                // A count that the arguments do not bear out names no keys.
+                let room = argv.len().saturating_sub(self.first + 1) as i64;
+                let count = argv.get(self.first).and_then(parse_int);
+                let count = count.filter(|count| (0..=room).contains(count));
+                let count = count.unwrap_or(0) as usize;
                 (self.first + 1, self.first + 1 + count * self.step)
             }
             Extent::FoundBy(finder) => {

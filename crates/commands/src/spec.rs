@@ -162,12 +162,17 @@ impl Group {
     pub const STREAM: Self = Self::new("stream", Categories::STREAM);
     pub const GENERIC: Self = Self::new("generic", Categories::KEYSPACE);
     /// Generic commands that are outside the `keyspace` category, such as `SORT` and `WAIT`.
-    pub const GENERIC_UNCATEGORISED: Self = Self::new("generic", Categories::empty());
+    pub const GENERIC_UNCATEGORISED: Self = Self::GENERIC.uncategorised();
     pub const TRANSACTIONS: Self = Self::new("transactions", Categories::TRANSACTION);
     pub const PUBSUB: Self = Self::new("pubsub", Categories::empty());
     pub const SCRIPTING: Self = Self::new("scripting", Categories::SCRIPTING);
     pub const CONNECTION: Self = Self::new("connection", Categories::CONNECTION);
     pub const SERVER: Self = Self::new("server", Categories::empty());
+
+    /// The same chapter, without the ACL category that it implies.
+    pub const fn uncategorised(self) -> Self {
+        Self::new(self.name, Categories::empty())
+    }
 
     const fn new(name: &'static str, categories: Categories) -> Self {
         Self { name, categories }

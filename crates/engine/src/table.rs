@@ -195,9 +195,8 @@ impl Table {
                 .entry(name)
                 .or_insert_with(|| new(container_spec(name, spec), Handler::Server(help)));
             if container.subcommands.is_empty() {
-                container
-                    .subcommands
-                    .push(new(help_spec(name, spec), Handler::Server(help)));
+                let spec = help_spec(container.spec, spec);
+                container.subcommands.push(new(spec, Handler::Server(help)));
             }
             container.subcommands.push(new(spec, handler));
         }
@@ -236,7 +235,7 @@ fn container_spec(name: &'static str, member: Spec) -> Spec {
         name,
         summary: "Groups its subcommands.",
         syntax: "subcommand [argument ...]",
-        group: member.group,
+        group: member.group.uncategorised(),
         arity: -2,
         flags: Flags::empty(),
         extra_categories: Categories::empty(),
@@ -245,13 +244,14 @@ fn container_spec(name: &'static str, member: Spec) -> Spec {
     }
 }
 
-fn help_spec(container: &'static str, member: Spec) -> Spec {
+fn help_spec(container: Spec, member: Spec) -> Spec {
     Spec {
-        name: format!("{container}|help").leak(),
+        name: format!("{}|help", container.name).leak(),
         summary: "Lists the subcommands.",
         syntax: "",
         arity: 2,
         flags: Flags::LOADING | Flags::STALE,
-        ..container_spec(container, member)
+        group: member.group,
+        ..container
     }
 }

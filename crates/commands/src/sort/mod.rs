@@ -14,8 +14,8 @@ use self::pattern::Pattern;
 use crate::prelude::*;
 
 /// Sorts the elements of a list, a set or a sorted set, and returns or stores them.
-#[command(generic, arity = -2, write, denyoom, token, acl = [set, sortedset, list, dangerous],
-          keys = [read(1), overwrite(2).found_by(destination)],
+#[command(generic_uncategorised, arity = -2, write, denyoom, token, acl = [set, sortedset, list, dangerous],
+          keys = [read(1), read(2).found_by(patterns), overwrite(2).found_by(destination)],
           syntax = "key [BY pattern] [LIMIT offset count] [GET pattern [GET pattern ...]] \
                     [ASC|DESC] [ALPHA] [STORE destination]")]
 fn sort(txn: &mut Txn, args: &mut Args, reply: &mut Reply) -> Result {
@@ -23,13 +23,16 @@ fn sort(txn: &mut Txn, args: &mut Args, reply: &mut Reply) -> Result {
 }
 
 /// Sorts the elements of a list, a set or a sorted set, and returns them.
-#[command(generic, arity = -2, readonly, token, acl = [set, sortedset, list, dangerous],
-          keys = read(1),
+#[command(generic_uncategorised, arity = -2, readonly, token, acl = [set, sortedset, list, dangerous],
+          keys = [read(1), read(2).found_by(patterns)],
           syntax = "key [BY pattern] [LIMIT offset count] [GET pattern [GET pattern ...]] \
                     [ASC|DESC] [ALPHA]")]
 fn sort_ro(txn: &mut Txn, args: &mut Args, reply: &mut Reply) -> Result {
     run(txn, Options::parse(txn, args, false)?, reply)
 }
+
+/// Finds nothing, as the keys of `BY` and `GET` depend on the data. `COMMAND` tells clients so.
+fn patterns(_: Argv, _: &mut dyn FnMut(usize)) {}
 
 /// Finds the key after the last `STORE`.
 fn destination(argv: Argv, visit: &mut dyn FnMut(usize)) {

@@ -93,7 +93,7 @@ fn wait(call: &mut Call, args: &mut Args, reply: &mut Reply) -> Result {
 }
 
 /// Waits until earlier writes are synced to disk, and returns on how many servers they are.
-#[command(generic_uncategorised, arity = 4, acl = [connection, blocking],
+#[command(generic_uncategorised, arity = 4, blocking, acl = [connection],
     syntax = "numlocal numreplicas timeout")]
 fn waitaof(call: &mut Call, args: &mut Args, reply: &mut Reply) -> Result {
     let local = args.parse::<i64>()?;
