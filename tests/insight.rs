@@ -200,3 +200,33 @@ fn the_writes_of_a_woken_command_belong_to_its_own_client() {
     worker.expect("job");
     worker.expect(">[invalidate, [taken]]");
 }
+
+#[test]
+fn an_error_is_counted_under_its_whole_first_word() {
+    let server = Server::start();
+    let mut client = server.client();
+    for message in ["RATE-LIMIT hit", "a:b#c d", "错误 no", "lonely", " blank"] {
+        client.call_args(&["EVAL", "return {err = ARGV[1]}", "0", message]);
+    }
+    for code in ["RATE-LIMIT", "a_b_c", "错误"] {
+        assert_eq!(client.info(&format!("errorstat_{code}")), "count=1");
+    }
+    assert_eq!(client.info("errorstat_ERR"), "count=2");
+}
+
+#[test]
+fn info_tells_the_memory_of_scripts_and_of_the_backlog() {
+    let server = Server::start();
+    let mut client = server.client();
+    let library = "#!lua name=one\nredis.register_function('one', function() return 1 end)";
+    client.call_args(&["FUNCTION", "LOAD", library]);
+    client.call("SCRIPT LOAD return");
+    let sources = library.len() + "return".len();
+    assert_eq!(client.info_int("used_memory_scripts"), sources as i64);
+    assert_eq!(client.info_int("mem_replication_backlog"), 0);
+
+    let mut replica = server.client();
+    replica.check("PSYNC ? -1", "FULLRESYNC ...");
+    client.check(format!("SET k {}", "x".repeat(100_000)), "OK");
+    eventually(|| client.info_int("mem_replication_backlog") >= 100_000);
+}

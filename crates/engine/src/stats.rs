@@ -1,5 +1,6 @@
 //! What each thread has done, counted without sharing a cache line.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, VecDeque};
 use std::time::Instant;
 
@@ -12,7 +13,7 @@ use crate::table::{Command, TABLE};
 
 /// Scripts can make up error codes, and each one takes room.
 const MAX_ERROR_CODES: usize = 128;
-const MAX_ERROR_CODE_BYTES: usize = 32;
+const MAX_ERROR_CODE_BYTES: usize = 30;
 /// Rates are averages over this many rounds of maintenance.
 const RATE_SAMPLES: usize = 16;
 
@@ -86,11 +87,7 @@ impl ThreadStats {
 
     pub(crate) fn count_error(&self, message: &[u8]) {
         self.error_replies.add(1);
-        let code = message
-            .split(|byte| !byte.is_ascii_alphanumeric() && *byte != b'_')
-            .next();
-        let code = code.filter(|code| (1..=MAX_ERROR_CODE_BYTES).contains(&code.len()));
-        let code = String::from_utf8_lossy(code.unwrap_or(b"ERR"));
+        let code = error_code(message);
         let mut codes = self.error_codes.lock();
         if let Some(count) = codes.get_mut(&*code) {
             *count += 1;
@@ -135,6 +132,20 @@ impl ThreadStats {
             .iter()
             .for_each(|command| command.durations.reset());
         self.error_codes.lock().clear();
+    }
+}
+
+/// The first of an error's several words, made fit for a field's name in `INFO`.
+fn error_code(message: &[u8]) -> Cow<'_, str> {
+    const RESERVED: [char; 4] = ['#', ':', '\r', '\n'];
+    let mut start = message.iter().take(MAX_ERROR_CODE_BYTES + 1);
+    let code = match start.position(|&byte| byte == b' ') {
+        Some(end @ 1..) => String::from_utf8_lossy(&message[..end]),
+        _ => "ERR".into(),
+    };
+    match code.contains(RESERVED) {
+        true => code.replace(RESERVED, "_").into(),
+        false => code,
     }
 }
 

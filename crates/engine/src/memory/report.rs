@@ -154,7 +154,7 @@ fn human(bytes: usize) -> String {
 }
 
 impl Report {
-    fn size(&mut self, name: &str, bytes: usize) {
+    pub(crate) fn size(&mut self, name: &str, bytes: usize) {
         self.field(name, bytes);
         self.field(format_args!("{name}_human"), human(bytes));
     }
@@ -202,6 +202,11 @@ pub(crate) fn report_memory(call: &mut Call, report: &mut Report) {
     // Tools subtract this from `used_memory`, which holds nothing that does not count.
     report.field("mem_not_counted_for_evict", 0);
     report.field("mem_buffers", figures.buffers);
+    let backlog = call.executor.mode.backlog.as_ref();
+    report.field(
+        "mem_replication_backlog",
+        backlog.map_or(0, |backlog| backlog.memory_bytes()),
+    );
     report.field("mem_clients_slaves", figures.replicas);
     report.field("mem_clients_normal", figures.normal_clients);
     report.field("mem_allocator", "jemalloc");

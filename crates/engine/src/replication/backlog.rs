@@ -138,6 +138,10 @@ impl Backlog {
         self.window.lock().offsets.start
     }
 
+    pub(crate) fn memory_bytes(&self) -> usize {
+        self.window.lock().chunks.len() * CHUNK_BYTES
+    }
+
     /// Whether the stream has grown since this was last true.
     #[inline]
     pub(crate) fn take_news(&self) -> bool {

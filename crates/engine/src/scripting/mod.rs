@@ -74,10 +74,17 @@ pub(crate) fn report_memory(call: &mut Call, report: &mut Report) {
     let scripting = &call.server().scripting;
     let (scripts, script_bytes) = scripting.cache.lock().size();
     let (libraries, functions) = scripting.libraries.counts();
+    let all_libraries = scripting.libraries.all();
+    let library_bytes: usize = all_libraries
+        .iter()
+        .map(|library| library.source.len())
+        .sum();
     let eval_heap = call.server().total(|stats| stats.lua_heap_bytes.get());
-    report.field("used_memory_lua", eval_heap);
+    report.size("used_memory_lua", eval_heap as usize);
     report.field("used_memory_vm_eval", eval_heap);
     report.field("used_memory_scripts_eval", script_bytes);
+    report.field("used_memory_functions", library_bytes);
+    report.size("used_memory_scripts", script_bytes + library_bytes);
     report.field("number_of_cached_scripts", scripts);
     report.field("number_of_functions", functions);
     report.field("number_of_libraries", libraries);
