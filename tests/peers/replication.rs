@@ -135,6 +135,37 @@ fn redis_cli_takes_the_functions_without_the_keys() {
 }
 
 #[test]
+fn valkey_is_sent_no_number_that_only_redis_reads() {
+    let (primary, replica) = (Server::start(), Server::of(Program::Valkey, STRICT));
+    replica.follow(&primary);
+    let mut client = primary.client();
+    for command in [
+        "ZADD z CH 1 a 0x10 b",
+        "ZINCRBY z -0X1 a",
+        "ZREMRANGEBYSCORE z 0 '( 1'",
+        "ZRANGESTORE to z 0 0x1 BYSCORE",
+        "ZUNIONSTORE to 2 z 0x1 WEIGHTS 1 0x2",
+        "GEOADD g NX 1 0x1 a",
+        "GEORADIUS g 1 1 0x1 km STORE to",
+        "GEORADIUSBYMEMBER g a 0x1 km STORE to",
+        "GEOSEARCHSTORE to g FROMMEMBER a BYRADIUS 0x1 km",
+    ] {
+        client.check(
+            command,
+            "ERR a Valkey replica is attached, ...hexadecimal...",
+        );
+    }
+    client.script(
+        "ZADD 0x1 CH 1 0x2 2 0x3                            => 2
+         ZRANGESTORE to 0x1 (0x2 + BYLEX                    => 1
+         ZUNIONSTORE to 1 0x1 WEIGHTS 2 AGGREGATE MAX       => 2
+         GEOADD g 1 1 0x2                                   => 1
+         GEOSEARCHSTORE near g FROMMEMBER 0x2 BYRADIUS 1 km => 1",
+    );
+    replica.assert_copy_of(&primary);
+}
+
+#[test]
 fn redis_cli_takes_a_backup() {
     let server = Server::start();
     server

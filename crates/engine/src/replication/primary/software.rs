@@ -5,6 +5,7 @@ use std::fmt;
 use minium_commands::prelude::*;
 use minium_rdb::{Dialect, payload};
 use minium_resp::Argv;
+use minium_text::parse_int;
 
 use crate::table::Command;
 
@@ -102,6 +103,9 @@ impl Software {
                 ("AGGREGATE COUNT", &[Self::Redis])
             }
             "geosearchstore" if has_words(argv, &["BYPOLYGON"]) => ("BYPOLYGON", &[Self::Valkey]),
+            name if self != Self::Redis && has_unusual_float(name, argv) => {
+                ("a number in hexadecimal or after a space", &[Self::Redis])
+            }
             _ => return None,
         };
         (!known_to.contains(&self)).then_some(feature)
@@ -133,4 +137,38 @@ fn has_stream_option(argv: Argv, wanted: &[&str]) -> bool {
         }
     }
     false
+}
+
+/// Whether a command that is recorded as it came has a score, a weight or a coordinate in a form
+/// that only Redis reads. Keys and members may look the same, so positions matter.
+fn has_unusual_float(name: &str, argv: Argv) -> bool {
+    let (word, end) = (|at| argv.get(at).unwrap_or_default(), argv.len());
+    let is_unusual = |at| {
+        let number = word(at).strip_prefix(b"(").unwrap_or(word(at));
+        match number {
+            [b'0', b'x' | b'X', ..] | [b'+' | b'-', b'0', b'x' | b'X', ..] => true,
+            _ => number.first().is_some_and(u8::is_ascii_whitespace),
+        }
+    };
+    let after_flags = || {
+        let is_flag = |at: &usize| is_any(word(*at), &["NX", "XX", "GT", "LT", "CH", "INCR"]);
+        (2..end).skip_while(is_flag)
+    };
+    match name {
+        "zadd" => after_flags().step_by(2).any(is_unusual),
+        "zincrby" => is_unusual(2),
+        "zremrangebyscore" => (2..4).any(is_unusual),
+        "zrangestore" => (3..5).any(is_unusual) && has_words(argv, &["BYSCORE"]),
+        "zunionstore" | "zinterstore" => {
+            let keys = parse_int(word(2)).and_then(|count| usize::try_from(count).ok());
+            (3..end).skip(keys.unwrap_or(end)).any(is_unusual)
+        }
+        "geoadd" => (after_flags().step_by(3)).any(|at| (at..at + 2).any(is_unusual)),
+        "georadius" => (2..5).any(is_unusual),
+        "georadiusbymember" => is_unusual(3),
+        "geosearchstore" => {
+            (3..end).any(|at| is_unusual(at) && !is_any(word(at - 1), &["FROMMEMBER"]))
+        }
+        _ => false,
+    }
 }
