@@ -150,15 +150,34 @@ impl<'a, S: TryLock, T: TryLock> LockSet<'a, S, T> {
 
 #[cfg(test)]
 mod tests {
-    use loom::sync::{Arc, Mutex, MutexGuard};
+    use loom::cell::Cell;
+    use loom::sync::Arc;
+    use loom::sync::atomic::AtomicBool;
+    use loom::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
     use super::*;
 
-    impl TryLock for Mutex<i32> {
-        type Guard<'a> = MutexGuard<'a, i32>;
+    /// Not loom's `Mutex`, which puts a thread to sleep even if it only tries the lock.
+    #[derive(Default)]
+    struct Account {
+        locked: AtomicBool,
+        balance: Cell<i32>,
+    }
 
-        fn try_lock(&self) -> Option<Self::Guard<'_>> {
-            Mutex::try_lock(self).ok()
+    struct Held<'a>(&'a Account);
+
+    impl Drop for Held<'_> {
+        fn drop(&mut self) {
+            self.0.locked.store(false, Release);
+        }
+    }
+
+    impl TryLock for Account {
+        type Guard<'a> = Held<'a>;
+
+        fn try_lock(&self) -> Option<Held<'_>> {
+            let outcome = self.locked.compare_exchange(false, true, Acquire, Relaxed);
+            outcome.ok().map(|_| Held(self))
         }
 
         fn pause(_: u32) {
@@ -167,15 +186,17 @@ mod tests {
     }
 
     /// Moves one unit between two accounts, and checks that no other move is half done.
-    fn transfer(locks: &[Mutex<i32>; 3], from: u16, to: u16, declared: bool) -> i32 {
+    fn transfer(locks: &[Account; 3], from: u16, to: u16, declared: bool) -> i32 {
         let mut set = LockSet::new(&locks[..2], &locks[2]);
         if !(declared && set.try_all(&[from, to], 1) || set.try_token(1)) {
             assert!(!set.holds(0) && !set.holds(1), "a failed try holds nothing");
             return 0;
         }
-        **set.get_mut(from.into()) -= 1;
-        **set.get_mut(to.into()) += 1;
-        assert_eq!(**set.get(0) + **set.get(1), 0);
+        for (account, change) in [(from, -1), (to, 1)] {
+            let balance = &set.get_mut(account.into()).0.balance;
+            balance.set(balance.get() + change);
+        }
+        assert_eq!(set.get(0).0.balance.get() + set.get(1).0.balance.get(), 0);
         i32::from(to) - i32::from(from)
     }
 
@@ -183,11 +204,11 @@ mod tests {
     fn no_interleaving_deadlocks_or_shows_half_a_transaction() {
         for (first_declared, second_declared) in [(true, true), (true, false), (false, false)] {
             loom::model(move || {
-                let locks = Arc::new([Mutex::new(0), Mutex::new(0), Mutex::new(0)]);
+                let locks = Arc::new(<[Account; 3]>::default());
                 let shared = Arc::clone(&locks);
                 let other = loom::thread::spawn(move || transfer(&shared, 0, 1, first_declared));
                 let moved = transfer(&locks, 1, 0, second_declared) + other.join().unwrap();
-                assert_eq!(*locks[1].lock().unwrap(), moved);
+                assert_eq!(locks[1].balance.get(), moved);
             });
         }
     }
