@@ -45,18 +45,20 @@ def sentinel(tmp_path: Path) -> Iterator[Sentinel]:
 
     with running(["examples/sentinel.sh"], tmp_path):
         eventually(lambda: all(map(knows_everyone, PORTS[3:])))
-        yield Sentinel([("127.0.0.1", port) for port in PORTS[3:]])  # type: ignore[no-untyped-call]
+        yield Sentinel([("127.0.0.1", port) for port in PORTS[3:]])
 
 
 def test_work_goes_on_and_no_confirmed_write_is_lost(sentinel: Sentinel, tmp_path: Path) -> None:
-    db: Redis = sentinel.master_for("minium")  # type: ignore[no-untyped-call]
+    db: Redis = sentinel.master_for("minium")
     numbers = itertools.count()
     confirmed: set[bytes] = set()
 
     def write(replicas: int) -> int:
         job = b"%d" % next(numbers)
         with db.pipeline(transaction=False) as pipeline:
-            _, copies = pipeline.sadd("jobs", job).wait(replicas, 1000).execute()
+            pipeline.sadd("jobs", job)
+            pipeline.wait(replicas, 1000)
+            _, copies = pipeline.execute()
         if copies >= replicas:
             confirmed.add(job)
         return len(confirmed)
