@@ -1,5 +1,7 @@
 //! Commands that wait for a list to have an element.
 
+use std::net::Shutdown;
+
 use minium_testkit::{Client, Server, Value};
 
 /// Clients that have blocked on these commands, in this order.
@@ -109,10 +111,15 @@ fn a_list_that_arrives_whole_wakes_its_waiters() {
 #[test]
 fn a_waiter_that_has_left_takes_nothing() {
     let server = Server::start();
-    drop(blocked(&server, ["BLPOP k 0"]));
-    let mut client = server.client();
-    client.await_info("blocked_clients", 0);
-    client.script("RPUSH k a \n LLEN k => 1");
+    let mut pushers = [server.client(), server.client()];
+    for round in 0..100 {
+        let [waiter] = blocked(&server, ["BLPOP k 0"]);
+        // Unlike a drop, this takes effect even while a forked child shares the socket.
+        waiter.stream().shutdown(Shutdown::Both).unwrap();
+        let pusher = &mut pushers[round % 2];
+        pusher.script("RPUSH k a \n LPOP k => a");
+        pusher.await_info("blocked_clients", 0);
+    }
 }
 
 #[test]

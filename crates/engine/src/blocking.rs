@@ -297,7 +297,8 @@ impl Executor<'_> {
             if awaited.value_type == ValueType::List && is_all_leased(&mut self.txn, ready) {
                 break;
             }
-            if found != Some(awaited.value_type) && !awaited.wakes_on_loss {
+            let has_news = found == Some(awaited.value_type) || awaited.wakes_on_loss;
+            if !has_news || waiter.handle.has_left_unseen() {
                 continue;
             }
             // Nothing may wait for a shard while it holds a waiter's state.

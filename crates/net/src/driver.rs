@@ -21,6 +21,24 @@ pub struct Peer {
     pub tls: bool,
 }
 
+impl Peer {
+    /// Asks the kernel whether the other end has sent all that it will, which its driver may not
+    /// have noticed yet. Once the driver has closed the connection, the answer is arbitrary.
+    #[allow(unsafe_code)]
+    pub fn has_finished(&self) -> bool {
+        let mut socket = libc::pollfd {
+            fd: self.fd,
+            #[cfg(target_os = "linux")]
+            events: libc::POLLRDHUP,
+            #[cfg(not(target_os = "linux"))]
+            events: libc::POLLHUP,
+            revents: 0,
+        };
+        // SAFETY: it is given one valid `pollfd`, and changes no descriptor.
+        unsafe { libc::poll(&raw mut socket, 1, 0) > 0 }
+    }
+}
+
 /// Received bytes, on loan from the driver until [`Driver::recycle`].
 pub struct Chunk {
     pub(crate) buffer: Box<[u8]>,

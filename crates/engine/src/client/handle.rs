@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread::{self, ThreadId};
 
 use minium_allocator::Exemption;
 use minium_collections::UnixMillis;
@@ -33,6 +34,7 @@ pub(crate) struct Handle {
     killed: AtomicBool,
     /// The worker that serves the client, and the client's place there.
     home: Option<(Arc<Mailbox>, ConnectionId)>,
+    home_thread: ThreadId,
     /// Encoded messages, which the session sends between two replies.
     inbox: Mutex<(Vec<u8>, Exemption)>,
     has_mail: AtomicBool,
@@ -54,6 +56,7 @@ impl Handle {
             status: Mutex::default(),
             killed: AtomicBool::new(false),
             home,
+            home_thread: thread::current().id(),
             inbox: Mutex::default(),
             has_mail: AtomicBool::new(false),
             resp3: AtomicBool::new(false),
@@ -97,6 +100,11 @@ impl Handle {
     #[inline]
     pub(crate) fn is_killed(&self) -> bool {
         self.killed.load(Ordering::Acquire)
+    }
+
+    /// Whether the client has left, unknown to this thread. Its own worker sees that in order.
+    pub(crate) fn has_left_unseen(&self) -> bool {
+        self.home_thread != thread::current().id() && self.peer.has_finished()
     }
 
     /// Has the client's worker look at it soon.
