@@ -273,11 +273,12 @@ impl Entry {
     }
 
     /// No member of the value expires before this time.
-    #[inline]
+    #[inline(always)]
     pub fn next_member_deadline(&self) -> Option<UnixMillis> {
-        if !self.is_large() {
-            return None;
-        }
+        self.is_large().then(|| self.next_deadline_of_large())?
+    }
+
+    fn next_deadline_of_large(&self) -> Option<UnixMillis> {
         with_collection!(self.value_type(), T => self.large::<T>()?.next_deadline())
     }
 

@@ -18,7 +18,7 @@ use std::{ptr, slice};
 
 use minium_allocator::Compactor;
 
-use crate::prefetch::prefetch_lines;
+use crate::prefetch::Hint;
 use crate::table::{TAG_BITS, Tag};
 use crate::{Collection, UnixMillis, ValueType, View, with_collection};
 
@@ -201,7 +201,12 @@ impl Entry {
     /// Starts loading the entry, without touching it.
     #[inline]
     pub fn prefetch(&self) {
-        prefetch_lines(self.base(), 2);
+        self.hint().prefetch(2);
+    }
+
+    #[inline]
+    pub fn hint(&self) -> Hint {
+        Hint::of(self.base())
     }
 
     /// Moves the entry, and the root of a large value, if they lie in a sparse page.

@@ -34,6 +34,7 @@ pub use entry::{Entry, USAGE_BITS};
 pub use hash::Hash;
 pub use hashing::hash_bytes;
 pub use list::List;
+pub use prefetch::Hint;
 pub use set::Set;
 pub use sorted_set::SortedSet;
 pub use stream::Stream;

@@ -27,3 +27,19 @@ pub(crate) fn prefetch_lines<T>(address: *const T, lines: usize) {
         prefetch(address.wrapping_byte_add(line * CACHE_LINE_BYTES));
     }
 }
+
+/// Memory that will be needed soon. It is never read through this, so it may have been freed.
+#[derive(Clone, Copy, Debug)]
+pub struct Hint(usize);
+
+impl Hint {
+    #[inline]
+    pub fn of<T>(address: *const T) -> Self {
+        Self(address.addr())
+    }
+
+    #[inline]
+    pub fn prefetch(self, lines: usize) {
+        prefetch_lines(std::ptr::without_provenance::<u8>(self.0), lines);
+    }
+}

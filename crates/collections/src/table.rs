@@ -6,8 +6,8 @@
 
 use std::ops::Range;
 
-use crate::Entry;
-use crate::prefetch::prefetch_lines;
+use crate::packed::same_bytes;
+use crate::{Entry, Hint};
 
 pub(crate) const TAG_BITS: u32 = 19;
 /// The number of distinct tags.
@@ -67,7 +67,7 @@ impl Table {
             if entry.tag() != tag {
                 return None;
             }
-            if entry.key() == key {
+            if same_bytes(entry.key(), key) {
                 return Some(slot);
             }
             slot += 1;
@@ -154,10 +154,10 @@ impl Table {
             .find_map(|slot| self.slots[slot].as_ref())
     }
 
-    /// Starts loading the slots that a lookup reads.
+    /// The slots that a lookup reads.
     #[inline]
-    pub fn prefetch_slots(&self, tag: Tag) {
-        prefetch_lines(self.slots.as_ptr().wrapping_add(self.home(tag)), 2);
+    pub fn hint(&self, tag: Tag) -> Hint {
+        Hint::of(self.slots.as_ptr().wrapping_add(self.home(tag)))
     }
 
     /// The entry that a lookup would most likely find, judged by its tag alone.
@@ -172,7 +172,7 @@ impl Table {
         ((u64::from(tag.0) * u64::from(self.homes)) >> TAG_BITS) as usize
     }
 
-    #[inline]
+    #[inline(always)]
     fn first_at_or_after(&self, tag: Tag) -> usize {
         const WINDOW: usize = 8;
         // Entries with smaller tags follow the home slot without a gap, so counting them finds the

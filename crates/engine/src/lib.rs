@@ -14,6 +14,7 @@ mod maintenance;
 mod memory;
 mod migrate;
 mod offline;
+mod outline;
 mod persistence;
 mod pubsub;
 pub mod reference;

@@ -10,6 +10,7 @@ use minium_resp::Argv;
 use crate::commands::help;
 use crate::executor::Call;
 use crate::insight::Stopwatch;
+use crate::outline::Outline;
 
 const INDEX_SLOTS: usize = 2048;
 /// How much of an unknown command its error repeats.
@@ -41,6 +42,7 @@ pub struct Command {
     pub(crate) name_words: usize,
     /// See [`Stopwatch::is_quick`].
     pub(crate) is_quick: bool,
+    outline: Outline,
 }
 
 impl Command {
@@ -98,7 +100,7 @@ impl Table {
     }
 
     /// The command that `argv` names, whatever its arity.
-    #[inline]
+    #[inline(always)]
     pub fn find(&self, argv: Argv) -> Option<&Command> {
         let command = self.by_name(argv.get(0)?)?;
         if command.subcommands.is_empty() {
@@ -143,19 +145,16 @@ impl Table {
         Error::concat(&[b"ERR unknown command '", word(0), b"'", lead, &echoed])
     }
 
-    #[inline]
+    #[inline(always)]
     fn by_name(&self, name: &[u8]) -> Option<&Command> {
-        let mut slot = home_slot(name)?;
+        let outline = Outline::of(name);
+        let mut slot = outline.home_slot(INDEX_SLOTS);
         loop {
             let command = self
                 .commands
                 .get(usize::from(self.index[slot % INDEX_SLOTS]))?;
-            let known = command.spec.name.as_bytes();
-            if known.len() == name.len()
-                && known
-                    .iter()
-                    .zip(name)
-                    .all(|(known, byte)| *known == byte.to_ascii_lowercase())
+            if command.outline == outline
+                && (outline.is_whole() || name.eq_ignore_ascii_case(command.spec.name.as_bytes()))
             {
                 return Some(command);
             }
@@ -182,6 +181,7 @@ impl Table {
                 handler,
                 name_words,
                 is_quick: Stopwatch::is_quick(&spec),
+                outline: Outline::of(spec.name.as_bytes()),
             }
         };
         let mut by_name = BTreeMap::<&str, Command>::new();
@@ -204,7 +204,7 @@ impl Table {
         let commands: Vec<_> = by_name.into_values().collect();
         let mut index = Box::new([u16::MAX; INDEX_SLOTS]);
         for (place, command) in (0..).zip(&commands) {
-            let home = home_slot(command.spec.name.as_bytes()).expect("a name is not empty");
+            let home = command.outline.home_slot(INDEX_SLOTS);
             let free = (home..).find(|slot| index[slot % INDEX_SLOTS] == u16::MAX);
             index[free.expect("the index has gaps") % INDEX_SLOTS] = place;
         }
@@ -214,19 +214,6 @@ impl Table {
             id_count,
         }
     }
-}
-
-/// A hash of four of the name's letters and its length, blind to letter case.
-#[inline]
-fn home_slot(name: &[u8]) -> Option<usize> {
-    let letters = [
-        *name.first()?,
-        *name.get(1).unwrap_or(&0),
-        name[name.len() / 2],
-        *name.last()?,
-    ];
-    let mixed = (u32::from_le_bytes(letters) | 0x2020_2020).wrapping_add(name.len() as u32);
-    Some((mixed.wrapping_mul(0x9E37_79B1) >> (u32::BITS - INDEX_SLOTS.ilog2())) as usize)
 }
 
 /// A container such as `CONFIG` follows from its subcommands.

@@ -64,9 +64,14 @@ impl<'a, S: TryLock, T: TryLock> LockSet<'a, S, T> {
     }
 
     /// Takes all of `shards` within `attempts` tries, or none.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn try_all(&mut self, shards: &[u16], attempts: u32) -> bool {
         debug_assert!(self.held.is_empty() && !self.has_token());
+        matches!(shards, &[only] if self.try_one(only.into())) || self.try_many(shards, attempts)
+    }
+
+    #[inline(never)]
+    fn try_many(&mut self, shards: &[u16], attempts: u32) -> bool {
         for attempt in 0..attempts {
             if shards.iter().all(|&shard| self.try_one(shard.into())) {
                 return true;
@@ -99,13 +104,13 @@ impl<'a, S: TryLock, T: TryLock> LockSet<'a, S, T> {
         self.places[shard] != NOT_HELD
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn get(&self, shard: usize) -> &S::Guard<'a> {
         &self.held[usize::from(self.places[shard])].1
     }
 
     /// Locks the shard first if need be, which only the token's holder may do.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn get_mut(&mut self, shard: usize) -> &mut S::Guard<'a> {
         if !self.holds(shard) {
             self.wait_for(shard);
@@ -113,7 +118,7 @@ impl<'a, S: TryLock, T: TryLock> LockSet<'a, S, T> {
         &mut self.held[usize::from(self.places[shard])].1
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn release(&mut self) {
         while let Some((shard, _guard)) = self.held.pop() {
             self.places[usize::from(shard)] = NOT_HELD;
@@ -122,7 +127,7 @@ impl<'a, S: TryLock, T: TryLock> LockSet<'a, S, T> {
     }
 
     /// Adds a shard if it is free. As it never waits, any transaction may try.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn try_one(&mut self, shard: usize) -> bool {
         if self.holds(shard) {
             return true;
@@ -135,6 +140,7 @@ impl<'a, S: TryLock, T: TryLock> LockSet<'a, S, T> {
         true
     }
 
+    #[inline(never)]
     fn wait_for(&mut self, shard: usize) {
         assert!(
             self.has_token(),

@@ -79,7 +79,7 @@ pub struct Parser {
 impl Parser {
     /// Reads the request at the start of `input`. After [`Parsed::Incomplete`], the next call's
     /// input must start with the same bytes, unless [`Self::reset`] came between.
-    #[inline]
+    #[inline(always)]
     pub fn parse(
         &mut self,
         input: &[u8],
@@ -127,6 +127,7 @@ impl Parser {
         self.progress = None;
     }
 
+    #[cold]
     fn resume(
         &mut self,
         mut progress: Box<Progress>,
@@ -150,7 +151,7 @@ impl Parser {
 }
 
 /// Reads the whole arguments that are there.
-#[inline]
+#[inline(always)]
 fn read_bulks(
     input: &[u8],
     limits: Limits,
@@ -192,11 +193,11 @@ fn read_bulks(
 }
 
 /// Reads the number after the marker at `offset`, and gives the offset of the next line.
-#[inline]
+#[inline(always)]
 fn read_number(
     input: &[u8],
     offset: usize,
-    (invalid, too_long): (ProtocolError, ProtocolError),
+    errors: (ProtocolError, ProtocolError),
 ) -> Result<Option<(i64, usize)>, ProtocolError> {
     let digit = |byte: u8| i64::from(byte - b'0');
     match input[offset + 1..] {
@@ -204,15 +205,25 @@ fn read_number(
         [tens @ b'1'..=b'9', ones @ b'0'..=b'9', b'\r', b'\n', ..] => {
             Ok(Some((digit(tens) * 10 + digit(ones), offset + 5)))
         }
-        ref line => match memchr::memchr(b'\r', line).map(|end| line.split_at(end)) {
-            Some((number, [_, b'\n', ..])) => Ok(Some((
-                parse_int(number).ok_or(invalid)?,
-                offset + number.len() + 3,
-            ))),
-            Some((_, [_, _, ..])) => Err(invalid),
-            _ if line.len() >= MAX_LINE_BYTES => Err(too_long),
-            _ => Ok(None),
-        },
+        _ => read_long_number(input, offset, errors),
+    }
+}
+
+#[inline(never)]
+fn read_long_number(
+    input: &[u8],
+    offset: usize,
+    (invalid, too_long): (ProtocolError, ProtocolError),
+) -> Result<Option<(i64, usize)>, ProtocolError> {
+    let line = &input[offset + 1..];
+    match memchr::memchr(b'\r', line).map(|end| line.split_at(end)) {
+        Some((number, [_, b'\n', ..])) => Ok(Some((
+            parse_int(number).ok_or(invalid)?,
+            offset + number.len() + 3,
+        ))),
+        Some((_, [_, _, ..])) => Err(invalid),
+        _ if line.len() >= MAX_LINE_BYTES => Err(too_long),
+        _ => Ok(None),
     }
 }
 

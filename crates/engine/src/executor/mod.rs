@@ -210,7 +210,7 @@ impl<'s> Executor<'s> {
     }
 
     /// False if the locks are taken, or if the mode has changed since the command was admitted.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn try_begin(&mut self, shards: &[u16], needs_token: bool) -> bool {
         let locked = if needs_token {
             self.txn.try_begin_open(shards)

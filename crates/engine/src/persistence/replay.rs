@@ -112,7 +112,6 @@ impl Replayer {
 
             let start = *used;
             for index in 0..self.batch.len() {
-                self.batch.prefetch(rest, index, place);
                 let (invocation, end) = self.batch.get(rest, index);
                 if rest[0] == b'*' {
                     (self.applier).take(executor, invocation, &input[*used..start + end])?;

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use minium_collections::Hint;
 use minium_keyspace::{Db, Key, Keyspace};
 use minium_resp::{Argv, Limits, Parsed, Parser, ProtocolError, Request, Span};
 
@@ -11,8 +12,6 @@ use crate::table::{Command, TABLE};
 const MAX_REQUESTS: usize = 64;
 /// More keys than this would evict one another from the first-level cache.
 const MAX_PREFETCHED_KEYS: usize = 128;
-/// How far the loading of entries runs ahead of the commands.
-const LOOKAHEAD_KEYS: usize = 10;
 /// Buffers that one huge request grew past this many arguments are given back.
 const KEPT_ARGUMENTS: usize = 16 * 1024;
 
@@ -22,8 +21,6 @@ struct Pending {
     arguments: Range<usize>,
     /// Indexes of `shards`.
     keys: Range<usize>,
-    /// The length of `key_hashes` with this request's keys.
-    hashed_keys: usize,
     command: Option<&'static Command>,
 }
 
@@ -36,8 +33,7 @@ pub(crate) struct Batch {
     shards: Vec<u16>,
     /// The hashes of the keys in order, without immediate repeats.
     key_hashes: Vec<u64>,
-    /// How many of those have had their entries prefetched.
-    prefetched_keys: usize,
+    hints: Vec<Hint>,
     /// The requests that name a member, each with its key's hash.
     probes: Vec<(usize, u64)>,
     /// A typed command, which is a batch of its own.
@@ -45,7 +41,7 @@ pub(crate) struct Batch {
 }
 
 impl Batch {
-    /// Parses requests from `input`, and starts loading their table slots. An error is reported
+    /// Parses requests from `input`, and starts loading their data. An error is reported
     /// only when it comes first.
     #[inline]
     pub(crate) fn fill(
@@ -61,26 +57,23 @@ impl Batch {
             let first_span = self.spans.len();
             match parser.parse(&input[start..], limits, &mut self.spans) {
                 Ok(Parsed::Array(len)) => {
-                    let known_keys = self.key_hashes.len();
-                    self.add(input, start..start + len, first_span);
-                    for &hash in self
-                        .key_hashes
-                        .iter()
-                        .take(MAX_PREFETCHED_KEYS)
-                        .skip(known_keys)
-                    {
-                        keyspace.prefetch_slots(db, Key::with_hash(&[], hash));
-                    }
+                    self.add(input, start..start + len, first_span, keyspace);
                     start += len;
                 }
                 Ok(Parsed::Inline(len, request)) if start == 0 => {
                     self.inline = Some(request);
-                    self.add(input, 0..len, 0);
+                    self.add(input, 0..len, 0, keyspace);
                     break;
                 }
                 Err(error) if start == 0 => return Err(error),
                 _ => break,
             }
+        }
+        // A lone key has no other miss to overlap with.
+        if self.shards.len() > 1 {
+            self.key_hashes.truncate(2 * MAX_PREFETCHED_KEYS);
+            keyspace.prefetch_entries(db, &self.key_hashes, &mut self.hints);
+            self.prefetch_members(input, keyspace, db);
         }
         Ok(())
     }
@@ -104,7 +97,7 @@ impl Batch {
     }
 
     /// A request, and the offset in `input` at which it ends.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn get<'a>(&'a self, input: &'a [u8], index: usize) -> (Invocation<'a>, usize) {
         let request = &self.requests[index];
         let invocation = Invocation {
@@ -120,33 +113,6 @@ impl Batch {
             shards: &self.shards[request.keys.clone()],
         };
         (invocation, request.bytes.end)
-    }
-
-    /// Starts loading the entries of the requests from `index` on, a few ahead of their use, so
-    /// that memory works while commands run. Call it before each request.
-    #[inline]
-    pub(crate) fn prefetch(&mut self, input: &[u8], index: usize, (keyspace, db): (&Keyspace, Db)) {
-        // Looking into a collection needs its entry, so that cannot be spread out.
-        let horizon = if self.probes.is_empty() {
-            self.requests[index].hashed_keys + LOOKAHEAD_KEYS
-        } else {
-            usize::MAX
-        };
-        let horizon = horizon.min(self.key_hashes.len()).min(MAX_PREFETCHED_KEYS);
-        // A lone request has nothing to overlap with.
-        if self.shards.len() < 2 {
-            return;
-        }
-        while self.prefetched_keys < horizon {
-            keyspace.prefetch_entry(
-                db,
-                Key::with_hash(&[], self.key_hashes[self.prefetched_keys]),
-            );
-            self.prefetched_keys += 1;
-        }
-        if !self.probes.is_empty() {
-            self.prefetch_members(input, keyspace, db);
-        }
     }
 
     fn prefetch_members(&mut self, input: &[u8], keyspace: &Keyspace, db: Db) {
@@ -165,8 +131,8 @@ impl Batch {
         self.probes = probes;
     }
 
-    #[inline]
-    fn add(&mut self, input: &[u8], bytes: Range<usize>, first_span: usize) {
+    #[inline(always)]
+    fn add(&mut self, input: &[u8], bytes: Range<usize>, first_span: usize, keyspace: &Keyspace) {
         let argv = match &self.inline {
             Some(inline) => inline.argv(),
             None => Argv::parsed(&input[bytes.clone()], &self.spans[first_span..]),
@@ -184,6 +150,7 @@ impl Batch {
                 first_hash.get_or_insert(key.hash());
                 if self.key_hashes.last() != Some(&key.hash()) {
                     self.key_hashes.push(key.hash());
+                    keyspace.prefetch_shard(key);
                 }
                 self.shards.push(key.shard() as u16);
             });
@@ -197,7 +164,6 @@ impl Batch {
             bytes,
             arguments,
             keys: first_key..self.shards.len(),
-            hashed_keys: self.key_hashes.len(),
             command,
         });
     }
@@ -212,7 +178,6 @@ impl Batch {
         self.hashes.clear();
         self.shards.clear();
         self.key_hashes.clear();
-        self.prefetched_keys = 0;
         self.probes.clear();
         self.inline = None;
     }

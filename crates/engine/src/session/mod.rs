@@ -262,7 +262,6 @@ impl Session {
 
         let mut used = 0;
         for index in 0..batch.len() {
-            batch.prefetch(input, index, (keyspace, self.client.db));
             let (invocation, end) = batch.get(input, index);
             let reply_start = self.output.len();
             let ran = invocation.argv.is_empty()

@@ -26,7 +26,8 @@ impl Txn<'_> {
             if let Some(ahead) = keys.get(index + PREFETCH_DISTANCE) {
                 self.database(ahead.shard())
                     .table
-                    .prefetch_slots(ahead.tag());
+                    .hint(ahead.tag())
+                    .prefetch(2);
             }
             let table = &self.database(keys[index].shard()).table;
             if table.find(entry.tag(), entry.key()).is_some() {

@@ -129,7 +129,7 @@ impl<'k> Txn<'k> {
     }
 
     /// Begins with all of `shards`. On `false` nothing is held, and the caller tries again later.
-    #[inline]
+    #[inline(always)]
     pub fn try_begin(&mut self, shards: &[u16]) -> bool {
         if self.locks.try_all(shards, LOCK_ATTEMPTS) {
             let has_movers = |&shard: &u16| {
@@ -168,7 +168,7 @@ impl<'k> Txn<'k> {
     }
 
     /// Ends the transaction. Its effects and notices must have been passed on.
-    #[inline]
+    #[inline(always)]
     pub fn release(&mut self) {
         debug_assert!(self.ready.is_empty() && self.notices.is_empty());
         self.effects.clear();
@@ -265,7 +265,7 @@ impl<'k> Txn<'k> {
         &mut self.notices
     }
 
-    #[inline]
+    #[inline(always)]
     fn database(&mut self, shard: usize) -> &mut Database {
         self.locks.get_mut(shard).database_mut(self.db)
     }
