@@ -128,7 +128,7 @@ impl Drop for PidFile {
 /// Tells systemd, if it started the server.
 pub fn notify_supervisor(settings: &Settings, state: sd_notify::NotifyState) {
     if settings.supervised.uses_systemd()
-        && let Err(error) = sd_notify::notify(false, &[state])
+        && let Err(error) = sd_notify::notify(&[state])
     {
         tracing::warn!("Cannot notify systemd: {error}");
     }

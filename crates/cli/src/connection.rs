@@ -75,8 +75,8 @@ impl Endpoint {
                 });
             self.user = user
                 .filter(|user| !user.is_empty())
-                .map(|user| user.decode().into_string_lossy().into());
-            self.pass = Some(password.decode().into_string_lossy().into());
+                .map(|user| user.decode().to_string_lossy().into());
+            self.pass = Some(password.decode().to_string_lossy().into());
         }
         if let Some(db) = url
             .path()

@@ -14,7 +14,7 @@ const SAMPLE_ITEMS: usize = 64;
 #[derive(Clone)]
 pub(crate) struct Directory<T> {
     /// Only the last chunk has vacant slots, and it grows by doubling.
-    chunks: SmallVec<[Arc<[Option<T>]>; 1]>,
+    chunks: SmallVec<Arc<[Option<T>]>, 1>,
     len: usize,
 }
 

@@ -37,7 +37,7 @@ const PAGE_LINES: usize = 5;
 /// A member and its value.
 pub(crate) type Pair<'a> = (&'a [u8], &'a [u8]);
 
-type TaggedRecords<'a> = SmallVec<[(u8, &'a [u8]); 32]>;
+type TaggedRecords<'a> = SmallVec<(u8, &'a [u8]), 32>;
 
 #[derive(Clone, Default)]
 pub(crate) struct PagedMap {
@@ -68,13 +68,13 @@ impl PagedMap {
         let page_of = |(page, _, _)| page as usize;
         for_each_group(items, page_count, page_of, |items| {
             // The pairs lie all over memory, so all are asked for before any is needed.
-            let pairs: SmallVec<[_; 32]> = items
+            let pairs: SmallVec<_, 32> = items
                 .iter()
                 .map(|&(_, tag, index)| (tag, pair(index as usize)))
                 .inspect(|(_, (member, _))| prefetch_lines(member.as_ptr(), 1))
                 .collect();
 
-            let mut ends = SmallVec::<[usize; 32]>::new();
+            let mut ends = SmallVec::<usize, 32>::new();
             bytes.clear();
             for (at, &(tag, (member, value))) in pairs.iter().enumerate() {
                 let repeats = |other: &(u8, Pair)| other.0 == tag && other.1.0 == member;

@@ -25,7 +25,7 @@ struct Open {
 pub struct Builder<'a> {
     lua: Lua,
     context: &'a Context,
-    open: SmallVec<[Open; 4]>,
+    open: SmallVec<Open, 4>,
     is_error: bool,
     overflowed: bool,
 }

@@ -118,7 +118,7 @@ impl Server {
     /// What the latest run has written to its standard output and standard error.
     pub fn log(&self) -> String {
         let bytes = fs::read(self.log.path()).expect("reading the log");
-        String::from_utf8_lossy(&bytes).into_owned()
+        String::from_utf8_lossy_owned(bytes)
     }
 
     #[track_caller]

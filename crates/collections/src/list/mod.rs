@@ -217,7 +217,7 @@ impl Edit<'_, List> {
     /// Adds a batch at the right end.
     pub fn extend(&mut self, batch: &Batch) {
         // As much as the small form holds goes in with one edit.
-        let (mut lengths, mut data_len) = (SmallVec::<[u8; 256]>::new(), 0);
+        let (mut lengths, mut data_len) = (SmallVec::<u8, 256>::new(), 0);
         if matches!(self.view(), View::Packed([])) {
             for element in batch.iter().take(u8::MAX.into()) {
                 let size = data_len + lengths.len() + element.len();

@@ -13,7 +13,7 @@ use crate::{Edit, hash_bytes};
 impl Edit<'_, Set> {
     /// Fills an empty set.
     pub fn load(&mut self, batch: &Batch) -> Result<(), Repeated> {
-        let mut numbers: SmallVec<[i64; 32]> = batch.iter().filter_map(parse_int).collect();
+        let mut numbers: SmallVec<i64, 32> = batch.iter().filter_map(parse_int).collect();
         numbers.sort_unstable();
         if !numbers.is_sorted_by(|first, second| first < second) {
             return Err(Repeated);
@@ -24,7 +24,7 @@ impl Edit<'_, Set> {
         if numbers.len() == len && len <= MAX_PACKED_INTEGERS {
             integers::fill(self, &numbers);
         } else if len <= MAX_PACKED_STRINGS && batch.iter().all(fits_record) {
-            let mut records = SmallVec::<[_; 32]>::with_capacity(len);
+            let mut records = SmallVec::<_, 32>::with_capacity(len);
             let add_record = |index| {
                 let hash = hash_bytes(batch.get(index));
                 records.push((tag_of(hash), batch.get(index)));

@@ -10,7 +10,7 @@ use crate::prefetch::{CACHE_LINE_BYTES, prefetch_lines};
 pub(super) const FANOUT: usize = 61;
 
 /// As much of a member as it takes to break a tie of scores.
-type Prefix = SmallVec<[u8; 16]>;
+type Prefix = SmallVec<u8, 16>;
 
 /// A key above all that lies to its left, and at or below all that lies to its right.
 #[derive(Clone, Default)]
@@ -27,7 +27,7 @@ impl Separator {
         let len = if left < right { shared + 1 } else { 0 };
         Self {
             score,
-            prefix: Prefix::from_slice(&right[..len]),
+            prefix: Prefix::from(&right[..len]),
         }
     }
 }

@@ -14,7 +14,7 @@ enum Action {
     Increment(i64, Overflow),
 }
 
-type Steps = SmallVec<[(Field, Action); 8]>;
+type Steps = SmallVec<(Field, Action), 8>;
 
 /// Reads, sets and increments integers of any width at any bit offset.
 #[command(bitmap, arity = -2, write, denyoom, keys = update(1).varying(bitfield_access),

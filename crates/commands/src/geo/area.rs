@@ -68,7 +68,7 @@ impl Area<'_> {
     }
 
     /// Up to nine distinct cells that cover the area.
-    pub(super) fn cells(&self) -> SmallVec<[Cell; 9]> {
+    pub(super) fn cells(&self) -> SmallVec<Cell, 9> {
         let (middle, bounds) = match *self.shape {
             Shape::Circle { radius } => self.frame(radius, radius, radius),
             Shape::Box {

@@ -69,7 +69,7 @@ fn transfer(
         reply.null();
         return Ok(());
     };
-    let element = SmallVec::<[u8; STACK_BYTES]>::from_slice(element);
+    let element = SmallVec::<u8, STACK_BYTES>::from(element);
 
     // Pushing first means that an error loses nothing, and that a rotated list keeps its deadline.
     txn.update(destination, push_event(to), |list| {

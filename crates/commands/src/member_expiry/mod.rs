@@ -77,7 +77,7 @@ pub(crate) fn set_deadlines<'a, T: Family>(
     } else {
         (Outcome::Changed, T::DEADLINE_SET)
     };
-    let mut changed = SmallVec::<[_; 8]>::new();
+    let mut changed = SmallVec::<_, 8>::new();
     txn.update(key, event, |edit: &mut Edit<T>| {
         for member in members {
             let view = edit.view();

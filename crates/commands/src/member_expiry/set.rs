@@ -98,7 +98,7 @@ fn saddex(txn: &mut Txn, args: &mut Args, reply: &mut Reply) -> Result {
     }
     let members = args.rest();
 
-    let added: SmallVec<[_; 8]> = txn.update(key, SADD, |set: &mut Edit<Set>| {
+    let added: SmallVec<_, 8> = txn.update(key, SADD, |set: &mut Edit<Set>| {
         Ok(members
             .clone()
             .filter(|member| set.insert(member))

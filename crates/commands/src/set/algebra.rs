@@ -97,6 +97,6 @@ fn read_sets<'t, 'k>(
     txn: &'t mut Txn,
     keys: impl Iterator<Item = Key<'k>>,
 ) -> Result<Vec<View<'t, Set>>> {
-    let sets = txn.read_all(&keys.collect::<SmallVec<[_; 4]>>())?;
+    let sets = txn.read_all(&keys.collect::<SmallVec<_, 4>>())?;
     Ok(sets.into_iter().map(Option::unwrap_or_default).collect())
 }

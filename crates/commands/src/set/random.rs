@@ -52,7 +52,7 @@ fn pop_one(txn: &mut Txn, key: Key, reply: &mut Reply) -> Result {
             .view()
             .random(&mut rng)
             .expect("a stored set has members");
-        let member = SmallVec::<[u8; 64]>::from_slice(&member.bytes());
+        let member = SmallVec::<u8, 64>::from(&*member.bytes());
         set.remove(&member);
         Ok(member)
     })?;

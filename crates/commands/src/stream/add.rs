@@ -72,7 +72,7 @@ fn settle<'a>(
 ) -> Result {
     if txn.policy.records_effects {
         let id = id.text();
-        let mut head = SmallVec::<[&[u8]; 6]>::from_slice(&[b"XADD", &key]);
+        let mut head = SmallVec::<&[u8], 6>::from([b"XADD", key.bytes()]);
         if let (Some(trimmed), None) = (&trimmed, &token) {
             head.extend(trimmed.options());
         }

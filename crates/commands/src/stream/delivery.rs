@@ -41,7 +41,7 @@ struct Record {
     created_consumer: bool,
     delivered_at: UnixMillis,
     /// Each id with its count of deliveries.
-    handed_out: SmallVec<[(StreamId, u64); USUAL_BATCH]>,
+    handed_out: SmallVec<(StreamId, u64), USUAL_BATCH>,
     dropped: Vec<StreamId>,
     moved_to: Option<(StreamId, Option<u64>)>,
 }
@@ -103,12 +103,12 @@ impl Recipient<'_> {
         }
         let time = NumberText::int(record.delivered_at);
         for batch in record.handed_out.chunk_by(|a, b| a.1 == b.1) {
-            let ids: SmallVec<[IdText; USUAL_BATCH]> =
+            let ids: SmallVec<IdText, USUAL_BATCH> =
                 batch.iter().map(|(id, _)| id.text()).collect();
             let count = NumberText::int(batch[0].1);
-            let mut words: SmallVec<[&[u8]; 2 * USUAL_BATCH]> =
+            let mut words: SmallVec<&[u8], { 2 * USUAL_BATCH }> =
                 ids.iter().map(|id| &**id).collect();
-            words.extend_from_slice(&[b"TIME", &time, b"RETRYCOUNT", &count, b"FORCE", b"JUSTID"]);
+            words.extend([b"TIME", &*time, b"RETRYCOUNT", &count, b"FORCE", b"JUSTID"]);
             txn.log_with(&[b"XCLAIM", &key, group, consumer, b"0"], words);
         }
         if !record.dropped.is_empty() {

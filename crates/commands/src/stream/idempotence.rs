@@ -165,7 +165,7 @@ impl<'a> TokenOption<'a> {
             Some(given) => given.into(),
             None => {
                 let hashes = fields.map(|(name, value)| xxh3_128_with_seed(value, xxh3_64(name)));
-                SmallVec::from_slice(&hashes.fold(0, u128::wrapping_add).to_le_bytes())
+                SmallVec::from(hashes.fold(0, u128::wrapping_add).to_le_bytes())
             }
         };
         Token {
@@ -177,7 +177,7 @@ impl<'a> TokenOption<'a> {
 
 pub(super) struct Token<'a> {
     producer: &'a [u8],
-    bytes: SmallVec<[u8; 64]>,
+    bytes: SmallVec<u8, 64>,
 }
 
 impl Token<'_> {

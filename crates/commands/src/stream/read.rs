@@ -22,7 +22,7 @@ const MIN_CLAIM_RECHECK_MILLIS: i64 = 100;
     syntax = "[COUNT count] [BLOCK milliseconds] STREAMS key [key ...] id [id ...]")]
 fn xread(txn: &mut Txn, args: &mut Args, reply: &mut Reply) -> Result {
     let options = Options::parse(txn, args, false)?;
-    let mut starts = SmallVec::<[(Key, StreamId); 4]>::new();
+    let mut starts = SmallVec::<(Key, StreamId), 4>::new();
     for (key, text) in sources(args)? {
         if txn.holds(key) {
             starts.push((key, parse_plain_start(read_stream(txn, key)?, text)?));
@@ -74,7 +74,7 @@ fn xreadgroup(txn: &mut Txn, args: &mut Args, reply: &mut Reply) -> Result {
     let (group, consumer) = options
         .member
         .ok_or(Error::Fixed("ERR Missing GROUP option for XREADGROUP"))?;
-    let mut starts = SmallVec::<[(Key, Option<StreamId>); 4]>::new();
+    let mut starts = SmallVec::<(Key, Option<StreamId>), 4>::new();
     for (key, text) in sources(args)? {
         if !txn.holds(key) {
             continue;
@@ -154,7 +154,7 @@ fn write_history(reply: &mut Reply, delivery: &mut Delivery, start: StreamId, co
     }
 }
 
-type Ids = SmallVec<[StreamId; USUAL_BATCH]>;
+type Ids = SmallVec<StreamId, USUAL_BATCH>;
 
 /// The entries that `CLAIM` takes now, and the earliest time at which it could take another.
 fn find_idle(delivery: &mut Delivery, options: &Options) -> (Ids, Option<UnixMillis>) {

@@ -143,8 +143,8 @@ impl Trimmed {
         }
     }
 
-    pub(super) fn options(&self) -> SmallVec<[&[u8]; 3]> {
-        let mut options = SmallVec::<[&[u8]; 3]>::from_slice(&[b"MAXLEN", &self.len]);
+    pub(super) fn options(&self) -> SmallVec<&[u8], 3> {
+        let mut options = SmallVec::<&[u8], 3>::from([b"MAXLEN", &*self.len]);
         match self.references {
             References::Keep => {}
             References::Delete => options.push(b"DELREF"),

@@ -48,7 +48,7 @@ const ROLE_CHANGED: &[u8] =
 )]
 fn replicaof(call: &mut Call, args: &mut Args, reply: &mut Reply) -> Result {
     let (host, port) = args.parse::<(&[u8], &[u8])>()?;
-    let address = String::from_utf8_lossy(&[host, port].join(&b' ')).into_owned();
+    let address = String::from_utf8_lossy_owned([host, port].join(&b' '));
     let address = match Option::<PrimaryAddress>::parse(&address) {
         Ok(None) if host.is_empty() || port.is_empty() => return Err(Error::SYNTAX),
         parsed => parsed.map_err(|reason| Error::message(format_args!("{reason}")))?,

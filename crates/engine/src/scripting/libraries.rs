@@ -49,7 +49,7 @@ impl Libraries {
 
     #[inline]
     pub(super) fn find_function(&self, name: &[u8]) -> Option<(Arc<Library>, usize)> {
-        let name: SmallVec<[u8; 64]> = name.iter().map(u8::to_ascii_lowercase).collect();
+        let name: SmallVec<u8, 64> = name.iter().map(u8::to_ascii_lowercase).collect();
         self.catalog.lock().functions.get(&*name).cloned()
     }
 

@@ -272,7 +272,7 @@ fn read_escape(text: &[u8]) -> Result<(char, usize), &'static str> {
         Some(b'f') => '\x0c',
         Some(b'r') => '\r',
         Some(b'u') => {
-            let units = text.chunks_exact(6).map_while(read_code_unit);
+            let units = text.as_chunks().0.iter().map_while(read_code_unit);
             let character = char::decode_utf16(units).next().and_then(Result::ok);
             let character = character.ok_or("invalid unicode escape code")?;
             return Ok((character, 6 * character.len_utf16()));
@@ -282,7 +282,7 @@ fn read_escape(text: &[u8]) -> Result<(char, usize), &'static str> {
     Ok((character, 2))
 }
 
-fn read_code_unit(escape: &[u8]) -> Option<u16> {
+fn read_code_unit(escape: &[u8; 6]) -> Option<u16> {
     let mut digits = escape.strip_prefix(b"\\u")?.iter();
     digits.try_fold(0, |unit, &digit| {
         Some(unit << 4 | char::from(digit).to_digit(16)? as u16)

@@ -43,9 +43,8 @@ impl Receipt {
     pub fn text(self) -> [u8; 2 * HALF_DIGITS] {
         let mut text = [0; 2 * HALF_DIGITS];
         let bits = u128::from(self.serial) << u64::BITS | u128::from(self.nonce);
-        for (digits, byte) in text.chunks_exact_mut(2).zip(bits.to_be_bytes()) {
-            digits[0] = DIGITS[usize::from(byte >> 4)];
-            digits[1] = DIGITS[usize::from(byte & 15)];
+        for (digits, byte) in text.as_chunks_mut().0.iter_mut().zip(bits.to_be_bytes()) {
+            *digits = [byte >> 4, byte & 15].map(|half| DIGITS[usize::from(half)]);
         }
         text
     }

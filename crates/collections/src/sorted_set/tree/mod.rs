@@ -94,7 +94,7 @@ impl Tree {
 
     /// Visits the members of one bucket of the index, and returns the next cursor or 0.
     pub(super) fn scan<'a>(&'a self, cursor: u32, mut visit: impl FnMut(Scored<'a>)) -> u32 {
-        let mut found = SmallVec::<[_; LEAF_MEMBERS]>::new();
+        let mut found = SmallVec::<_, LEAF_MEMBERS>::new();
         let next = self.index.scan(cursor, |hash, leaf| {
             self.leaves.prefetch(leaf);
             found.push((hash, &self.leaves[leaf]));
@@ -274,7 +274,7 @@ impl Tree {
 
     /// The hashes of a run of members, whose buckets are then on their way into cache.
     #[inline]
-    fn hashes(&self, leaf: Id, run: Range<usize>) -> SmallVec<[MemberHash; LEAF_MEMBERS]> {
+    fn hashes(&self, leaf: Id, run: Range<usize>) -> SmallVec<MemberHash, LEAF_MEMBERS> {
         let leaf = &self.leaves[leaf];
         run.map(|at| MemberHash::of(leaf.get(at).0))
             .inspect(|&hash| self.index.prefetch_bucket(hash))
