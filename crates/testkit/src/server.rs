@@ -43,11 +43,11 @@ impl Program {
     }
 }
 
-/// Where Cargo puts the binaries: one level above the test executables.
+/// Where Cargo puts the binaries. It names one to a test; any other program lies among them.
 pub fn build_folder() -> PathBuf {
-    let own = env::current_exe().expect("the program's own path");
-    let folder = own.ancestors().skip(1).find(|path| !path.ends_with("deps"));
-    folder.expect("a build folder").to_owned()
+    let binary = env::var_os("CARGO_BIN_EXE_minium").map(PathBuf::from);
+    let binary = binary.unwrap_or_else(|| env::current_exe().expect("the program's own path"));
+    binary.parent().expect("a build folder").to_owned()
 }
 
 /// A server that is killed, and whose folder is removed, when this is dropped.
