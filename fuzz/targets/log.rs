@@ -72,4 +72,6 @@ fn check(input: &mut Unstructured) -> Result<()> {
     Ok(())
 }
 
-libfuzzer_sys::fuzz_target!(|input: &[u8]| _ = check(&mut Unstructured::new(input)));
+libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+    _ = check(&mut Unstructured::new(input));
+});
