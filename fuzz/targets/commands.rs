@@ -104,8 +104,10 @@ fn restores_what_it_dumps(server: &mut Offline, key: &[u8]) {
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let mut settings = Settings::default();
     let mut source = Source::new(&mut settings);
-    source.set("proto-max-bulk-len", "1mb").unwrap();
-    source.set("notify-keyspace-events", "KEA").unwrap();
+    source.set("proto-max-bulk-len", &["1mb".into()]).unwrap();
+    source
+        .set("notify-keyspace-events", &["KEA".into()])
+        .unwrap();
 
     Offline::run(settings, CLIENTS + 1, |server| {
         _ = converse(server, &mut Unstructured::new(input));
