@@ -145,7 +145,7 @@ impl KeySpec {
     }
 
     /// Visits only positions that exist, however malformed the command.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn for_each_position(&self, argv: Argv, mut visit: impl FnMut(usize)) {
         let (mut position, end) = match self.extent {
             Extent::To(last @ 0..) => (self.first, last as usize + 1),

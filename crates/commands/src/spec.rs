@@ -34,7 +34,7 @@ impl Spec {
     }
 
     /// Calls `visit` with the position of each key among `argv`.
-    #[inline]
+    #[inline(always)]
     pub fn for_each_key(&self, argv: Argv, mut visit: impl FnMut(usize, &KeySpec)) {
         for spec in self.keys {
             spec.for_each_position(argv, |position| visit(position, spec));

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use minium_keyspace::{Expiry, SHARD_COUNT};
 
 use crate::Server;
-use crate::executor::Executor;
+use crate::executor::{Background, Executor, Host};
 use crate::memory::Upkeep;
 
 const ROUND: Duration = Duration::from_millis(100);
@@ -42,7 +42,7 @@ pub(crate) fn expire(executor: &mut Executor) -> bool {
     if executor.txn.policy.expiry != Expiry::Delete {
         return false;
     }
-    let mut unfinished = false;
+    let (mut unfinished, mut host) = (false, Background::new());
     for shard in 0..SHARD_COUNT {
         if keyspace.is_due(shard) {
             // Each sweep takes room in the log.
@@ -51,6 +51,7 @@ pub(crate) fn expire(executor: &mut Executor) -> bool {
                 sweep(executor, shard, true);
             }
             unfinished |= keyspace.is_due(shard);
+            host.serve_others();
         }
     }
     unfinished

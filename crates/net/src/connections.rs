@@ -83,6 +83,10 @@ impl Connections {
         }
     }
 
+    pub fn coming_events(&self) -> &VecDeque<Event> {
+        &self.events
+    }
+
     pub fn recycle(&mut self, chunk: Chunk) {
         self.pool.put_chunk(chunk.buffer);
     }

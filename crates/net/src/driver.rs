@@ -1,5 +1,6 @@
 //! What an event loop offers to the code that serves its connections.
 
+use std::collections::VecDeque;
 use std::io;
 use std::ops::Deref;
 use std::sync::Arc;
@@ -77,6 +78,9 @@ pub trait Driver {
     fn poll(&mut self, timeout: Option<Duration>) -> io::Result<()>;
 
     fn next_event(&mut self) -> Option<Event>;
+
+    /// What [`Self::next_event`] has yet to look at.
+    fn coming_events(&self) -> &VecDeque<Event>;
 
     fn recycle(&mut self, chunk: Chunk);
 

@@ -1,5 +1,6 @@
 //! The [`Driver`], over either backend.
 
+use std::collections::VecDeque;
 use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -122,6 +123,10 @@ impl Driver for EventLoop {
 
     fn next_event(&mut self) -> Option<Event> {
         self.connections.next_event()
+    }
+
+    fn coming_events(&self) -> &VecDeque<Event> {
+        self.connections.coming_events()
     }
 
     fn recycle(&mut self, chunk: Chunk) {

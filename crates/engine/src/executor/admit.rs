@@ -9,7 +9,7 @@ use crate::client::Client;
 use crate::table::Command;
 
 impl Executor<'_> {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn admit(
         &mut self,
         client: &Client,

@@ -4,22 +4,11 @@ use minium_commands::Flags;
 use minium_commands::prelude::*;
 use minium_resp::Argv;
 
-use super::Executor;
+use super::{Executor, Host};
 use crate::Server;
 use crate::client::{Client, Handle};
 use crate::insight::Stopwatch;
 use crate::table::{Command, Handler};
-
-/// The thread on which a command runs.
-pub(crate) trait Host {
-    /// Gives the thread's other clients one turn. A long script calls this now and then.
-    fn serve_others(&mut self);
-}
-
-/// For threads that have no other clients.
-impl Host for () {
-    fn serve_others(&mut self) {}
-}
 
 /// What the engine's own handlers work with.
 pub(crate) struct Call<'a, 's> {

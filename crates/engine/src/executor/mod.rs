@@ -3,6 +3,7 @@
 mod admit;
 mod announce;
 mod call;
+mod host;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -14,7 +15,8 @@ use minium_keyspace::{EventClass, Expiry, Policy};
 use minium_resp::Argv;
 
 pub(crate) use self::announce::Delivery;
-pub(crate) use self::call::{Call, Host};
+pub(crate) use self::call::Call;
+pub(crate) use self::host::{Background, Host};
 use crate::Server;
 use crate::blocking::Waiter;
 use crate::client::{Client, Pause, Queue, Replies};

@@ -11,7 +11,7 @@ use minium_keyspace::CompactionCursor;
 use parking_lot::Mutex;
 
 use super::huge_pages;
-use crate::executor::Executor;
+use crate::executor::{Background, Executor, Host};
 
 /// Less change in memory than this is no reason to look for gaps.
 pub(super) const MIN_SURVEY_BYTES: usize = 256 * 1024;
@@ -103,8 +103,11 @@ impl Executor<'_> {
 
     /// True if the walk goes on.
     pub(super) fn defragment_in_background(&mut self) -> bool {
-        let started = Instant::now();
-        self.defragment(|_| started.elapsed() >= BACKGROUND_SLICE);
+        let (started, mut host) = (Instant::now(), Background::new());
+        self.defragment(|_| {
+            host.serve_others();
+            started.elapsed() >= BACKGROUND_SLICE
+        });
         self.server.memory.defragmenter.is_running()
     }
 
@@ -121,7 +124,7 @@ impl Executor<'_> {
     }
 
     /// Takes steps of the walk, if there is one and no other thread is at it.
-    fn defragment(&mut self, has_done_enough: impl Fn(&Compactor) -> bool) {
+    fn defragment(&mut self, mut has_done_enough: impl FnMut(&Compactor) -> bool) {
         let defragmenter = &self.server.memory.defragmenter;
         if defragmenter.is_running()
             && let Some(mut state) = defragmenter.state.try_lock()

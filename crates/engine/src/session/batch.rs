@@ -12,6 +12,8 @@ use crate::table::{Command, TABLE};
 const MAX_REQUESTS: usize = 64;
 /// More keys than this would evict one another from the first-level cache.
 const MAX_PREFETCHED_KEYS: usize = 128;
+/// A longer input has requests enough of its own to overlap.
+const MAX_FORESEEN_BYTES: usize = 512;
 /// Buffers that one huge request grew past this many arguments are given back.
 const KEPT_ARGUMENTS: usize = 16 * 1024;
 
@@ -76,6 +78,25 @@ impl Batch {
             self.prefetch_members(input, keyspace, db);
         }
         Ok(())
+    }
+
+    /// Starts loading the keys of the first request in each of several connections' inputs.
+    pub(crate) fn foresee<'a>(
+        &mut self,
+        inputs: impl Iterator<Item = &'a [u8]>,
+        (keyspace, db): (&Keyspace, Db),
+    ) {
+        self.clear();
+        let is_short = |input: &&[u8]| input.len() <= MAX_FORESEEN_BYTES && input.starts_with(b"*");
+        for input in inputs.take(MAX_REQUESTS).filter(is_short) {
+            let first_span = self.spans.len();
+            let parsed = Parser::default().parse(input, Limits::TRUSTED, &mut self.spans);
+            if let Ok(Parsed::Array(len)) = parsed {
+                self.add(input, 0..len, first_span, keyspace);
+            }
+        }
+        self.key_hashes.truncate(MAX_PREFETCHED_KEYS);
+        keyspace.prefetch_entries(db, &self.key_hashes, &mut self.hints);
     }
 
     #[inline]

@@ -25,6 +25,8 @@ const EAGER_PARKED_TURNS: u32 = 16;
 const PARKED_REST: Duration = Duration::from_millis(1);
 /// Past this a turn ends early, so that the kernel copies the replies while they are in cache.
 const MAX_TURN_OUTPUT_BYTES: usize = 192 * 1024;
+/// With fewer, reading the requests twice costs more than it saves.
+const MIN_FORESEEN_EVENTS: usize = 3;
 /// Output buffers are shared among sessions, so that an idle one holds none.
 const MAX_SPARE_BUFFERS: usize = 256;
 const MAX_SPARE_BUFFER_BYTES: usize = 256 * 1024;
@@ -120,6 +122,7 @@ impl<'s> Worker<'s> {
         (self.has_work, self.fresh_output_bytes) = (false, 0);
         self.mailbox.collect(&mut due);
 
+        self.foresee();
         while let Some(event) = self.driver.next_event() {
             self.handle(event);
             if self.fresh_output_bytes > MAX_TURN_OUTPUT_BYTES {
@@ -139,6 +142,25 @@ impl<'s> Worker<'s> {
         self.flush();
         minium_allocator::settle();
         Ok(())
+    }
+
+    /// Lets the cache misses of clients that do not pipeline overlap with one another.
+    fn foresee(&mut self) {
+        let events = self.driver.coming_events();
+        let inputs = events.iter().filter_map(|event| match event {
+            Event::Received(id, chunk) => match self.slots.get(*id)? {
+                Slot::Resting(connection) => Some((connection.session.client.db, &**chunk)),
+                _ => None,
+            },
+            _ => None,
+        });
+        if events.len() >= MIN_FORESEEN_EVENTS
+            && let Some((db, _)) = inputs.clone().next()
+            && let Some(tools) = self.tools.last_mut()
+        {
+            let inputs = inputs.filter_map(|(own_db, input)| (own_db == db).then_some(input));
+            tools.1.foresee(inputs, (&self.server.keyspace, db));
+        }
     }
 
     /// How long the next poll may wait.

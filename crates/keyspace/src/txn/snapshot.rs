@@ -24,7 +24,7 @@ impl<'k> Txn<'k> {
     }
 
     /// Lets a running snapshot have an entry before it changes or goes.
-    #[inline]
+    #[inline(always)]
     pub(super) fn preserve(&mut self, key: Key, slot: usize, fate: Fate) {
         let epochs = &self.keyspace.epochs;
         let database = self.database(key.shard());

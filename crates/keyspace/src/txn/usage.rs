@@ -47,7 +47,7 @@ impl Txn<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn use_entry(&mut self, key: Key, slot: usize) -> &mut Entry {
         let database = self.locks.get_mut(key.shard()).database_mut(self.db);
         let entry = database.table.at_mut(slot);

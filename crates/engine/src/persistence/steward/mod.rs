@@ -16,7 +16,7 @@ use super::error::Problem;
 use super::load::{self, Loader};
 use super::store::{Source, Store};
 use super::{History, JobRecord, State, info};
-use crate::executor::{Executor, Host};
+use crate::executor::{Background, Executor, Host};
 use crate::{Server, StartError};
 
 const TICK: Duration = Duration::from_millis(100);
@@ -143,7 +143,7 @@ impl<'s> Steward<'s> {
     fn run(&mut self) {
         let persistence = &self.server.persistence;
         minium_allocator::settle();
-        while self.work(&mut ()) {
+        while self.work(&mut Background::new()) {
             minium_allocator::settle();
             let mut state = persistence.state.lock();
             if !state.has_requests() {
