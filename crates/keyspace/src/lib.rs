@@ -31,7 +31,7 @@ pub use snapshot::Walk;
 pub use stats::{Counter, Stats};
 pub use txn::{
     Census, CompactionCursor, Eviction, EvictionPool, Expiry, KeyPermit, LEASE_EFFECT, Lifetime,
-    NoVictim, Policy, Ranking, Txn, Victim,
+    NoVictim, Policy, Prefetcher, Ranking, Txn, Victim,
 };
 pub use usage::{AGEING_MILLIS, Frequency, Usage};
 

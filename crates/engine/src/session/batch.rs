@@ -2,8 +2,7 @@
 
 use std::ops::Range;
 
-use minium_collections::Hint;
-use minium_keyspace::{Db, Key, Keyspace};
+use minium_keyspace::{Db, Key, Keyspace, Prefetcher};
 use minium_resp::{Argv, Limits, Parsed, Parser, ProtocolError, Request, Span};
 
 use crate::executor::Invocation;
@@ -33,9 +32,7 @@ pub(crate) struct Batch {
     spans: Vec<Span>,
     hashes: Vec<u64>,
     shards: Vec<u16>,
-    /// The hashes of the keys in order, without immediate repeats.
-    key_hashes: Vec<u64>,
-    hints: Vec<Hint>,
+    prefetcher: Prefetcher,
     /// The requests that name a member, each with its key's hash.
     probes: Vec<(usize, u64)>,
     /// A typed command, which is a batch of its own.
@@ -51,31 +48,31 @@ impl Batch {
         input: &[u8],
         parser: &mut Parser,
         limits: Limits,
-        (keyspace, db): (&Keyspace, Db),
+        place: (&Keyspace, Db),
     ) -> Result<(), ProtocolError> {
         self.clear();
         let mut start = 0;
-        while self.requests.len() < MAX_REQUESTS && self.key_hashes.len() < MAX_PREFETCHED_KEYS {
+        while self.requests.len() < MAX_REQUESTS
+            && self.prefetcher.key_count() < MAX_PREFETCHED_KEYS
+        {
             let first_span = self.spans.len();
             match parser.parse(&input[start..], limits, &mut self.spans) {
                 Ok(Parsed::Array(len)) => {
-                    self.add(input, start..start + len, first_span, keyspace);
+                    self.add(input, start..start + len, first_span, place);
                     start += len;
                 }
                 Ok(Parsed::Inline(len, request)) if start == 0 => {
                     self.inline = Some(request);
-                    self.add(input, 0..len, 0, keyspace);
+                    self.add(input, 0..len, 0, place);
                     break;
                 }
                 Err(error) if start == 0 => return Err(error),
                 _ => break,
             }
         }
-        // A lone key has no other miss to overlap with.
-        if self.shards.len() > 1 {
-            self.key_hashes.truncate(2 * MAX_PREFETCHED_KEYS);
-            keyspace.prefetch_entries(db, &self.key_hashes, &mut self.hints);
-            self.prefetch_members(input, keyspace, db);
+        self.prefetcher.finish(place);
+        if self.probes.len() > 1 {
+            self.prefetch_members(input, place);
         }
         Ok(())
     }
@@ -84,7 +81,7 @@ impl Batch {
     pub(crate) fn foresee<'a>(
         &mut self,
         inputs: impl Iterator<Item = &'a [u8]>,
-        (keyspace, db): (&Keyspace, Db),
+        place: (&Keyspace, Db),
     ) {
         self.clear();
         let is_short = |input: &&[u8]| input.len() <= MAX_FORESEEN_BYTES && input.starts_with(b"*");
@@ -92,11 +89,10 @@ impl Batch {
             let first_span = self.spans.len();
             let parsed = Parser::default().parse(input, Limits::TRUSTED, &mut self.spans);
             if let Ok(Parsed::Array(len)) = parsed {
-                self.add(input, 0..len, first_span, keyspace);
+                self.add(input, 0..len, first_span, place);
             }
         }
-        self.key_hashes.truncate(MAX_PREFETCHED_KEYS);
-        keyspace.prefetch_entries(db, &self.key_hashes, &mut self.hints);
+        self.prefetcher.finish(place);
     }
 
     #[inline]
@@ -136,7 +132,7 @@ impl Batch {
         (invocation, request.bytes.end)
     }
 
-    fn prefetch_members(&mut self, input: &[u8], keyspace: &Keyspace, db: Db) {
+    fn prefetch_members(&mut self, input: &[u8], (keyspace, db): (&Keyspace, Db)) {
         let mut probes = std::mem::take(&mut self.probes);
         let mut step = 0;
         while !probes.is_empty() {
@@ -153,7 +149,13 @@ impl Batch {
     }
 
     #[inline(always)]
-    fn add(&mut self, input: &[u8], bytes: Range<usize>, first_span: usize, keyspace: &Keyspace) {
+    fn add(
+        &mut self,
+        input: &[u8],
+        bytes: Range<usize>,
+        first_span: usize,
+        place: (&Keyspace, Db),
+    ) {
         let argv = match &self.inline {
             Some(inline) => inline.argv(),
             None => Argv::parsed(&input[bytes.clone()], &self.spans[first_span..]),
@@ -169,10 +171,7 @@ impl Batch {
                 let key = Key::new(argv.get(position).unwrap_or_default());
                 self.hashes[first_span + position] = key.hash();
                 first_hash.get_or_insert(key.hash());
-                if self.key_hashes.last() != Some(&key.hash()) {
-                    self.key_hashes.push(key.hash());
-                    keyspace.prefetch_shard(key);
-                }
+                self.prefetcher.add(key, place);
                 self.shards.push(key.shard() as u16);
             });
             if command.spec.member.is_some()
@@ -198,7 +197,7 @@ impl Batch {
         self.spans.clear();
         self.hashes.clear();
         self.shards.clear();
-        self.key_hashes.clear();
+        self.prefetcher.clear();
         self.probes.clear();
         self.inline = None;
     }

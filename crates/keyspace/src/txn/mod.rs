@@ -25,6 +25,7 @@ pub use self::compact::CompactionCursor;
 pub use self::evict::{Eviction, EvictionPool, NoVictim, Ranking, Victim};
 pub use self::expire::Expiry;
 pub use self::expire_leases::LEASE_EFFECT;
+pub use self::prefetch::Prefetcher;
 pub use self::wide::Census;
 pub use self::write::Lifetime;
 use crate::database::Database;
