@@ -92,8 +92,12 @@ impl Branch {
 
     #[inline]
     pub(super) fn position(&self, child: Id) -> usize {
-        let found = self.children().iter().position(|&other| other == child);
-        found.expect("a parent lists its child")
+        // A sum vectorises, and has no exit to mispredict.
+        let places = self.children().iter().zip(1u32..);
+        let place: u32 = places
+            .map(|(&other, place)| u32::from(other == child) * place)
+            .sum();
+        place.checked_sub(1).expect("a parent lists its child") as usize
     }
 
     /// The members below the children before position `at`.
