@@ -24,6 +24,24 @@ fn overrun(server: &Server, source: &str) -> Client {
 }
 
 #[test]
+fn pops_from_several_keys_see_those_that_the_script_did_not_declare() {
+    let server = Server::start();
+    let mut client = server.client();
+    client.script("RPUSH list a b \n ZADD board 1 a 2 b");
+    for (command, reply) in [
+        ("'LMPOP', 2, 'none', 'list', 'LEFT'", "[list, [a]]"),
+        ("'BLPOP', 'none', 'list', 0", "[list, b]"),
+        ("'ZMPOP', 2, 'none', 'board', 'MIN'", "[board, [[a, 1]]]"),
+        ("'BZPOPMIN', 'none', 'board', 0", "[board, b, 2]"),
+    ] {
+        assert_eq!(
+            eval(&mut client, &format!("return redis.call({command})")),
+            reply
+        );
+    }
+}
+
+#[test]
 fn a_script_is_atomic_over_keys_that_it_did_not_declare() {
     let server = Server::with(&["--threads", "4"]);
     let transfer = "redis.call('DECR', 'from') redis.call('INCR', 'to')";

@@ -29,6 +29,8 @@ pub type Command = Vec<Vec<u8>>;
 
 /// Half of the sequences speak RESP2, and half RESP3. One is also replicated.
 const SEQUENCES: u64 = 4;
+/// In this one, half of the single commands go through a script.
+const SCRIPTED: u64 = 2;
 const STEPS: u64 = 1500;
 const STEPS_BETWEEN_DATA_CHECKS: u64 = 250;
 const STEPS_PER_SPOILED_COMMAND: u32 = 12;
@@ -68,10 +70,12 @@ pub fn compare(setup: &str, rules: &[Rule]) {
                 let middle = commands.len() / 2;
                 spoil(&mut commands[middle], &mut rng);
             }
+            pair.is_scripted = seed % SEQUENCES == SCRIPTED && commands.len() == 1 && step % 2 == 0;
             for command in &commands {
                 rules[chosen].check(&mut pair, command);
                 replicas.iter_mut().for_each(|it| it.send(command));
             }
+            pair.is_scripted = false;
         }
         pair.compare_data();
         replicas.iter().for_each(|it| it.compare(&pair));

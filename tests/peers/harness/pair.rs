@@ -13,6 +13,8 @@ const CHARACTERS_SHOWN: usize = 600;
 pub struct Pair {
     pub minium: Client,
     pub redis: Client,
+    /// Whether commands go through a script that declares no keys.
+    pub is_scripted: bool,
     servers: [Server; 2],
     seed: u64,
     latest_commands: VecDeque<String>,
@@ -26,6 +28,7 @@ impl Pair {
         Self {
             minium,
             redis,
+            is_scripted: false,
             servers,
             seed,
             latest_commands: VecDeque::new(),
@@ -43,6 +46,9 @@ impl Pair {
 
     /// Minium's reply and Redis's.
     pub fn both(&mut self, command: &[impl AsRef<[u8]>]) -> (Value, Value) {
+        let script = ["EVAL", "return redis.pcall(unpack(ARGV))", "0"].map(str::as_bytes);
+        let lead = script.into_iter().filter(|_| self.is_scripted);
+        let command: &Vec<_> = &lead.chain(command.iter().map(AsRef::as_ref)).collect();
         self.note(command);
         self.minium.send_args(command);
         self.redis.send_args(command);

@@ -83,7 +83,9 @@ fn pfcount(txn: &mut Txn, args: &mut Args, reply: &mut Reply) -> Result {
     let count = if args.len() == 1 {
         count_one(txn, args.parse()?)?
     } else {
-        estimate(&union(txn, args.rest_keys())?.0)
+        let mut registers = [0; REGISTER_COUNT];
+        merge_all(txn, args.rest_keys(), &mut registers)?;
+        estimate(&registers)
     };
     reply.int(count as i64);
     Ok(())
@@ -114,7 +116,8 @@ fn count_one(txn: &mut Txn, key: Key) -> Result<u64> {
     syntax = "destkey [sourcekey ...]")]
 fn pfmerge(txn: &mut Txn, args: &mut Args, reply: &mut Reply) -> Result {
     let destination = args.clone().parse()?;
-    let (registers, any_is_dense) = union(txn, args.rest_keys())?;
+    let mut registers = [0; REGISTER_COUNT];
+    let any_is_dense = merge_all(txn, args.rest_keys(), &mut registers)?;
     let mut draft = match txn.peek(destination).and_then(Entry::text) {
         Some(text) => Draft::copy_of(parse(&text)?),
         None => Draft::empty(),
@@ -132,17 +135,21 @@ fn pfmerge(txn: &mut Txn, args: &mut Args, reply: &mut Reply) -> Result {
     Ok(())
 }
 
-/// The highest rank of each register, and whether any of the keys is dense.
-fn union<'a>(txn: &mut Txn, keys: impl Iterator<Item = Key<'a>>) -> Result<(Registers, bool)> {
-    let (mut registers, mut any_is_dense) = ([0; REGISTER_COUNT], false);
+/// Raises each register to its highest rank among the keys. True if any of them is dense.
+fn merge_all<'a>(
+    txn: &mut Txn,
+    keys: impl Iterator<Item = Key<'a>>,
+    registers: &mut Registers,
+) -> Result<bool> {
+    let mut any_is_dense = false;
     for key in keys {
         if let Some(text) = txn.text(key)? {
             let sketch = parse(&text)?;
-            sketch.merge_into(&mut registers)?;
+            sketch.merge_into(registers)?;
             any_is_dense |= sketch.is_dense();
         }
     }
-    Ok((registers, any_is_dense))
+    Ok(any_is_dense)
 }
 
 fn store(txn: &mut Txn, key: Key, draft: &Draft) -> Result {

@@ -40,23 +40,30 @@ pub fn raised<'a>(
 pub fn estimate(registers: &Registers) -> u64 {
     // Neighbours often hold the same rank; a histogram for each lane keeps them from queueing.
     let mut lanes = [[0u16; 64]; LANES];
-    let mut empty_blocks = 0;
-    for ranks in registers.as_chunks::<LANES>().0 {
-        if *ranks == [0; LANES] {
-            empty_blocks += 1;
+    for block in registers.as_chunks::<{ 8 * LANES }>().0 {
+        // A sparse sketch has few words in use, and a mask finds them with few branches.
+        let words = block.as_chunks::<LANES>().0;
+        let is_used = |word: &[u8; LANES]| u8::from(u64::from_ne_bytes(*word) != 0);
+        if block.iter().fold(0, |any, rank| any | rank) == 0 {
             continue;
         }
-        for (lane, &rank) in lanes.iter_mut().zip(ranks) {
-            lane[usize::from(rank) % 64] += 1;
+        let mut used = words
+            .iter()
+            .rfold(0, |mask, word| mask << 1 | is_used(word));
+        while used != 0 {
+            for (lane, rank) in lanes.iter_mut().zip(words[used.trailing_zeros() as usize]) {
+                lane[usize::from(rank) % 64] += 1;
+            }
+            used &= used - 1;
         }
     }
-    lanes[0][0] += empty_blocks * LANES as u16;
     let with_rank = |rank: usize| f64::from(lanes.iter().map(|lane| lane[rank]).sum::<u16>());
 
     let total = REGISTER_COUNT as f64;
+    let zeros = total - (1..64).map(with_rank).sum::<f64>();
     let saturated = total * tau((total - with_rank(RANK_BITS + 1)) / total);
     let sum = (1..=RANK_BITS).rfold(saturated, |sum, rank| (sum + with_rank(rank)) * 0.5)
-        + total * sigma(with_rank(0) / total);
+        + total * sigma(zeros / total);
     (LOG2_E / 2.0 * total * total / sum).round() as i64 as u64
 }
 

@@ -100,10 +100,6 @@ impl<'s> Call<'_, 's> {
         hashes: &[u64],
         reply: &mut Reply,
     ) {
-        // Blocking commands look only at keys that are held.
-        if command.has(Flags::BLOCKING) {
-            self.executor.hold_keys(command, argv);
-        }
         let nested = std::mem::replace(&mut self.nested, true);
         self.run(command, argv, hashes, reply);
         self.nested = nested;

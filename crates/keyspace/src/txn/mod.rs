@@ -192,10 +192,10 @@ impl<'k> Txn<'k> {
     }
 
     /// A blocking command skips keys that are not held. It is then being run again for another
-    /// key, and whoever changes these will offer them.
+    /// key, and whoever changes these will offer them. The token is as good as any key.
     #[inline]
     pub fn holds(&self, key: Key) -> bool {
-        self.locks.holds(key.shard())
+        self.has_token() || self.locks.holds(key.shard())
     }
 
     #[inline]
