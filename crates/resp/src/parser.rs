@@ -121,6 +121,15 @@ impl Parser {
         Ok(Parsed::Incomplete)
     }
 
+    /// The length that an incomplete request, which starts `input`, claims to reach at least.
+    pub fn claimed_len(&self, input: &[u8]) -> Option<usize> {
+        let offset = self.progress.as_ref()?.offset;
+        input.get(offset)?;
+        let errors = (ProtocolError::BulkLength, ProtocolError::LongLengthLine);
+        let (len, start) = read_number(input, offset, errors).ok()??;
+        (start + 2).checked_add(len.try_into().ok()?)
+    }
+
     /// Forgets an incomplete request.
     #[inline]
     pub fn reset(&mut self) {
@@ -263,6 +272,8 @@ mod tests {
             for end in (0..wire.len()).step_by(step) {
                 let parsed = parser.parse(&wire[..end], Limits::TRUSTED, &mut spans);
                 prop_assert!(matches!(parsed, Ok(Parsed::Incomplete)));
+                let claimed = parser.claimed_len(&wire[..end]);
+                prop_assert!(claimed.is_none_or(|len| end < len && len <= wire.len()));
             }
             let parsed = parser.parse(&wire, Limits::TRUSTED, &mut spans);
             prop_assert!(matches!(parsed, Ok(Parsed::Array(len)) if len == wire.len()));

@@ -201,9 +201,10 @@ fn looking_ahead<'t>(
 fn difference<'t>(inputs: &[Input<'t>]) -> Vec<Member<'t>> {
     let (first, others) = inputs.split_first().expect("at least one input");
     // Small sets are pooled, or each of many would cost a pass over the whole first set.
-    let (large, small): (Vec<Input>, Vec<Input>) =
-        others.iter().partition(|other| other.len() > first.len());
-    let mut pooled = HashTable::new();
+    let (large, small): (Vec<Input>, Vec<Input>) = others
+        .iter()
+        .partition(|other| other.len() > first.len() / 2);
+    let mut pooled = HashTable::with_capacity(small.iter().map(Input::len).max().unwrap_or(0));
     for (member, _) in small.iter().flat_map(Input::members) {
         let slot = pooled.entry(
             hash_bytes(&member),
@@ -213,9 +214,8 @@ fn difference<'t>(inputs: &[Input<'t>]) -> Vec<Member<'t>> {
         slot.or_insert(member);
     }
     let is_unshared = |(member, _): &Member| {
-        pooled
-            .find(hash_bytes(member), |other| **other == **member)
-            .is_none()
+        let is_same = |other: &Bytes| **other == **member;
+        (pooled.is_empty() || pooled.find(hash_bytes(member), is_same).is_none())
             && large.iter().all(|other| other.score(member).is_none())
     };
     looking_ahead(first, &large).filter(is_unshared).collect()

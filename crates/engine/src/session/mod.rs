@@ -18,6 +18,9 @@ const COMMANDS_PER_TURN: usize = 1024;
 const MAX_UNREAD_BYTES: usize = 1 << 20;
 /// A client that has not logged in is dropped rather than given more room than this.
 const MAX_BYTES_BEFORE_AUTH: usize = 256 * 1024;
+/// Room for a value that is on its way may be this many times what has come of it, up to this size.
+const TRUSTED_GROWTH: usize = 8;
+const MAX_TRUSTED_BYTES: usize = 4 << 20;
 
 /// With a slow log more sensitive than this, every command is timed on its own.
 const MIN_SHARED_SLOW_MICROS: i64 = 1000;
@@ -86,6 +89,7 @@ impl Session {
             input.extend_from_slice(&received[used..]);
             pause
         } else {
+            self.make_room(&mut input, received.len());
             input.extend_from_slice(received);
             self.input_exemption.set(input.capacity());
             let (used, pause) = self.run_commands(&input[self.consumed..], turn);
@@ -122,6 +126,18 @@ impl Session {
             Pause::Dropped
         } else {
             pause
+        }
+    }
+
+    /// Grows the input towards the end of a large value in few steps, as each copies it. A claim
+    /// counts only in proportion to what has come.
+    fn make_room(&self, input: &mut Vec<u8>, more: usize) {
+        if input.capacity() - input.len() < more
+            && let Some(claimed) = self.parser.claimed_len(&input[self.consumed..])
+        {
+            let trusted = (input.len() * TRUSTED_GROWTH).min(MAX_TRUSTED_BYTES);
+            let missing = (self.consumed + claimed).saturating_sub(input.len());
+            input.reserve(missing.min(trusted) + more);
         }
     }
 
