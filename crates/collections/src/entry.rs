@@ -17,6 +17,7 @@ use std::ops::Range;
 use std::{ptr, slice};
 
 use minium_allocator::Compactor;
+use minium_text::bulk;
 
 use crate::prefetch::Hint;
 use crate::table::{TAG_BITS, Tag};
@@ -281,8 +282,7 @@ impl Entry {
             );
         } else {
             self.set_header(header);
-            self.splice(0..self.payload().len(), packed.len())
-                .copy_from_slice(packed);
+            bulk::copy(self.splice(0..self.payload().len(), packed.len()), packed);
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::ops::Deref;
 
-use minium_text::{NumberText, parse_int};
+use minium_text::{NumberText, bulk, parse_int};
 use triomphe::Arc;
 
 use crate::buffer::Buffer;
@@ -110,7 +110,7 @@ impl Entry {
         } else if text.len() <= MAX_INLINE_BYTES {
             self.set_packed(ValueType::String, text);
         } else {
-            self.set_large(Text(Arc::new(text.to_vec())));
+            self.set_large(Text(Arc::new(bulk::to_vec(text))));
         }
     }
 

@@ -1,6 +1,6 @@
 //! Replies by meaning. Only this writer knows RESP2 from RESP3.
 
-use minium_text::{NumberText, as_whole_number};
+use minium_text::{NumberText, as_whole_number, bulk};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Protocol {
@@ -376,7 +376,7 @@ fn write_long_bulk(out: &mut Vec<u8>, bytes: &[u8]) {
     // One reservation, so the two bytes after a huge value do not double the buffer.
     out.reserve(bytes.len() + 64);
     write_header(out, b'$', bytes.len());
-    out.extend_from_slice(bytes);
+    bulk::append(out, bytes);
     out.extend_from_slice(b"\r\n");
 }
 

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use minium_text::bulk;
+
 use crate::reply::{write_bulk, write_header};
 
 /// Where one argument lies within its request.
@@ -70,7 +72,7 @@ impl<'a> Argv<'a> {
     #[inline]
     pub fn encode(&self, out: &mut Vec<u8>) {
         if self.encoded {
-            out.extend_from_slice(self.bytes);
+            bulk::append(out, self.bytes);
         } else {
             encode_command(out, self.iter());
         }

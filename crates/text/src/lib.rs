@@ -1,7 +1,8 @@
-//! Numbers and glob patterns, read and written the way Redis clients expect.
+//! Numbers, glob patterns and other text, read and written the way Redis clients expect.
 
 #![forbid(unsafe_code)]
 
+pub mod bulk;
 pub mod glob;
 mod grisu;
 mod number;

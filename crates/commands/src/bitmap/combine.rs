@@ -2,6 +2,7 @@
 
 use minium_collections::Bytes;
 use minium_keyspace::Lifetime;
+use minium_text::bulk;
 
 use crate::prelude::*;
 
@@ -74,7 +75,7 @@ fn combine(operator: Operator, sources: &[Bytes]) -> Vec<u8> {
         .len()
         .max(others.first().map_or(0, |other| other.len()));
 
-    let mut result = first.to_vec();
+    let mut result = bulk::to_vec(first);
     result.resize(len, 0);
     let mut scratch = [0; BLOCK_BYTES];
     for (index, block) in result.chunks_mut(BLOCK_BYTES).enumerate() {

@@ -6,6 +6,7 @@ use minium_allocator::Exemption;
 use minium_collections::UnixMillis;
 use minium_commands::Flags;
 use minium_resp::{Limits, Parser, Reply};
+use minium_text::bulk;
 
 pub(crate) use self::batch::Batch;
 use crate::client::{Client, Kind, Replies};
@@ -90,7 +91,7 @@ impl Session {
             pause
         } else {
             self.make_room(&mut input, received.len());
-            input.extend_from_slice(received);
+            bulk::append(&mut input, received);
             self.input_exemption.set(input.capacity());
             let (used, pause) = self.run_commands(&input[self.consumed..], turn);
             self.consumed += used;
