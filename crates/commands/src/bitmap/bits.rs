@@ -19,13 +19,8 @@ pub fn get(bytes: &[u8], offset: u64) -> bool {
 /// How many bits of `range`, which lies within `bytes`, are set.
 pub fn count(bytes: &[u8], range: Range<u64>) -> u64 {
     let (head, whole, tail) = split(range);
-    let (words, rest) = bytes[whole].as_chunks::<WORD_BYTES>();
-    let in_words = words
-        .iter()
-        .map(|&word| u64::from_ne_bytes(word).count_ones());
-    let in_rest = rest.iter().map(|byte| byte.count_ones());
     let at_edges = head.chain(tail).filter(|&offset| get(bytes, offset));
-    in_words.chain(in_rest).map(u64::from).sum::<u64>() + at_edges.count() as u64
+    minium_collections::count_ones(&bytes[whole]) + at_edges.count() as u64
 }
 
 /// The first bit of `range`, which lies within `bytes`, that equals `bit`.
